@@ -1,0 +1,108 @@
+//! An empty struct that means nothing never causes a rollout.
+
+use super::{CONTAINER_LISTS, TEMPLATE};
+use crate::retain::Json;
+use crate::retain::lists::ListKey;
+
+struct Struct {
+    name: &'static str,
+    /// Whether it means nothing when empty. One that does mean something is listed for what is inside it.
+    is_void: bool,
+    /// When the API server would refuse it.
+    is_forbidden: fn(Setting<'_>) -> bool,
+    inside: &'static [Struct],
+}
+
+#[derive(Clone, Copy)]
+struct Setting<'s> {
+    os: Option<&'s str>,
+    is_one_shot_init: bool,
+}
+
+const fn void(name: &'static str) -> Struct {
+    Struct { name, is_void: true, is_forbidden: |_| false, inside: &[] }
+}
+
+const fn not_on_windows(name: &'static str) -> Struct {
+    Struct { is_forbidden: |setting| setting.os == Some("windows"), ..void(name) }
+}
+
+const WINDOWS_OPTIONS: Struct =
+    Struct { is_forbidden: |setting| setting.os == Some("linux"), ..void("windowsOptions") };
+
+const IN_POD: &[Struct] = &[
+    Struct { inside: &[void("nodeAffinity"), void("podAffinity"), void("podAntiAffinity")], ..void("affinity") },
+    void("dnsConfig"),
+    not_on_windows("resources"),
+    Struct { is_void: false, inside: &[not_on_windows("seLinuxOptions"), WINDOWS_OPTIONS], ..void("securityContext") },
+];
+
+const IN_CONTAINER: &[Struct] = &[
+    Struct { is_forbidden: |setting| setting.is_one_shot_init, ..void("lifecycle") },
+    Struct { inside: &[not_on_windows("capabilities"), WINDOWS_OPTIONS], ..void("securityContext") },
+];
+
+/// The pod template to write in place of the written one, if there is anything to settle.
+pub fn template<'a>(written: &Json<'a>, observed: &Json<'a>) -> Option<Json<'a>> {
+    let (written, observed) = (written.at(TEMPLATE)?, observed.at(TEMPLATE)?);
+    let (written_pod, observed_pod) = (written.get("spec")?, observed.get("spec")?);
+    if written_pod == observed_pod || !written_pod.is_map() {
+        return None;
+    }
+    let meaning = |template: &Json<'a>, pod| template.with(&["spec"], Some(stripped_pod(pod)));
+    if meaning(written, written_pod) == meaning(observed, observed_pod) {
+        return Some(observed.clone());
+    }
+    Some(written.with(&["spec"], Some(restored_pod(written_pod, observed_pod))))
+}
+
+fn stripped_pod<'a>(pod: &Json<'a>) -> Json<'a> {
+    with_containers(stripped(pod, IN_POD), |_, containers| {
+        containers.iter().map(|one| stripped(one, IN_CONTAINER)).collect()
+    })
+}
+
+fn restored_pod<'a>(written: &Json<'a>, observed: &Json<'a>) -> Json<'a> {
+    let os = written.str_at(&["os", "name"]);
+    let pod = restored(written, observed, IN_POD, Setting { os, is_one_shot_init: false });
+    with_containers(pod, |list, containers| {
+        let old = observed.get(list).map_or(&[][..], Json::items);
+        let partners = ListKey::new(["name"]).pair(containers, old);
+        let restore = |(container, partner): (&Json<'a>, Option<usize>)| {
+            let is_one_shot_init = list == "initContainers" && container.str_at(&["restartPolicy"]) != Some("Always");
+            let old = partner.and_then(|partner| old.get(partner)).unwrap_or(&Json::Null);
+            restored(container, old, IN_CONTAINER, Setting { os, is_one_shot_init })
+        };
+        containers.iter().zip(partners).map(restore).collect()
+    })
+}
+
+fn with_containers<'a>(pod: Json<'a>, change: impl Fn(&str, &[Json<'a>]) -> Vec<Json<'a>>) -> Json<'a> {
+    CONTAINER_LISTS.into_iter().fold(pod, |pod, list| match pod.get(list) {
+        Some(Json::List(containers)) => pod.with(&[list], Some(Json::List(change(list, containers).into()))),
+        _ => pod,
+    })
+}
+
+fn stripped<'a>(parent: &Json<'a>, structs: &[Struct]) -> Json<'a> {
+    structs.iter().fold(parent.clone(), |parent, one| {
+        let rest = parent.get(one.name).map(|value| stripped(value, one.inside));
+        parent.with(&[one.name], rest.filter(|rest| !one.means_nothing(rest)))
+    })
+}
+
+fn restored<'a>(written: &Json<'a>, observed: &Json<'a>, structs: &[Struct], setting: Setting<'_>) -> Json<'a> {
+    let allowed = structs.iter().filter(|one| written.is_map() && !(one.is_forbidden)(setting));
+    allowed.fold(written.clone(), |parent, one| {
+        let Some(old) = observed.get(one.name) else { return parent };
+        let base = parent.get(one.name).cloned();
+        let base = base.or_else(|| one.means_nothing(&stripped(old, one.inside)).then(Json::empty_map));
+        parent.with(&[one.name], base.map(|base| restored(&base, old, one.inside, setting)))
+    })
+}
+
+impl Struct {
+    fn means_nothing(&self, stripped: &Json<'_>) -> bool {
+        self.is_void && stripped.is_map() && stripped.is_empty()
+    }
+}

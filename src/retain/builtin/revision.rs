@@ -1,0 +1,10 @@
+//! Rollout counters belong to this cluster's controllers.
+
+use std::sync::LazyLock;
+
+use crate::retain::{Keep, Path, Rule};
+
+pub static RULES: LazyLock<[Rule; 2]> = LazyLock::new(|| {
+    ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"]
+        .map(|key| Rule::new(Path::of(&["metadata", "annotations", key]), Keep::Always))
+});

@@ -1,0 +1,119 @@
+//! Which item of one list is which item of another.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::Json;
+
+/// Kubernetes' merge keys, by the name of the list. The first line whose first field all items have applies.
+pub(super) const MERGE_KEYS: &[(&str, &[&str])] = &[
+    ("containers", &["name"]),
+    ("initContainers", &["name"]),
+    ("ephemeralContainers", &["name"]),
+    ("env", &["name"]),
+    ("volumes", &["name"]),
+    ("imagePullSecrets", &["name"]),
+    ("secrets", &["name"]),
+    ("volumeMounts", &["mountPath"]),
+    ("volumeDevices", &["devicePath"]),
+    ("ports", &["containerPort", "protocol"]),
+    ("ports", &["port", "protocol"]),
+    ("hostAliases", &["ip"]),
+    ("topologySpreadConstraints", &["topologyKey", "whenUnsatisfiable"]),
+    ("ownerReferences", &["uid"]),
+    ("conditions", &["type"]),
+    ("managedFields", &["manager", "operation", "apiVersion", "subresource"]),
+];
+
+/// The fields that identify an item. With none, an item is its whole value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ListKey(Rc<[String]>);
+
+impl ListKey {
+    pub fn new(fields: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self(fields.into_iter().map(|field| field.to_string()).collect())
+    }
+
+    /// The key of two versions of the list called `name`. `declared` asks for the one that its schema gives it.
+    pub fn of(name: &str, lists: [&[Json<'_>]; 2], declared: impl FnOnce() -> Option<Self>) -> Self {
+        let all_have = |field: &&str| lists.iter().copied().flatten().all(|item| item.get(field).is_some());
+        MERGE_KEYS
+            .iter()
+            .find(|(list, fields)| *list == name && fields.first().is_some_and(all_have))
+            .map(|(_, fields)| Self::new(*fields))
+            .or_else(declared)
+            .or_else(|| lists.into_iter().all(has_distinct_names).then(|| Self::new(["name"])))
+            .unwrap_or_default()
+    }
+
+    pub fn fields(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn is_whole_value(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// For each item of `from`, where it is in `to`. Duplicates pair up in their order.
+    pub fn pair(&self, from: &[Json<'_>], to: &[Json<'_>]) -> Vec<Option<usize>> {
+        if from.len() == to.len() && from.iter().zip(to).all(|(a, b)| self.same(a, b)) {
+            return (0..from.len()).map(Some).collect();
+        }
+        let mut places: HashMap<String, Vec<usize>> = HashMap::with_capacity(to.len());
+        for (index, item) in to.iter().enumerate().rev() {
+            places.entry(self.identity(item)).or_default().push(index);
+        }
+        from.iter().map(|item| places.get_mut(&self.identity(item))?.pop()).collect()
+    }
+
+    fn same<'a>(&self, a: &Json<'a>, b: &Json<'a>) -> bool {
+        if self.is_whole_value() { a == b } else { self.0.iter().all(|field| a.get(field) == b.get(field)) }
+    }
+
+    fn identity(&self, item: &Json<'_>) -> String {
+        // A manifest that has not been through the API server lacks this default.
+        let is_default = |field: &str| field == "protocol" && item.str_at(&[field]) == Some("TCP");
+        match self.is_whole_value() {
+            true => item.to_string(),
+            false => item.filtered(|field| self.has(field) && !is_default(field)).to_string(),
+        }
+    }
+
+    pub fn has(&self, field: &str) -> bool {
+        self.0.iter().any(|own| own == field)
+    }
+}
+
+fn has_distinct_names(items: &[Json<'_>]) -> bool {
+    let mut seen = HashSet::new();
+    items.iter().all(|item| item.str_at(&["name"]).is_some_and(|name| seen.insert(name)))
+}
+
+/// Puts items of `observed` back into `written`, given by their rising positions. `partners` pairs the two lists.
+///
+/// Each goes to its old position, shifted only as far as is needed to stay between its old neighbours:
+/// the order of variables and init containers has meaning.
+pub fn put_back<'a>(
+    written: Vec<Json<'a>>,
+    observed: &[Json<'a>],
+    partners: &[Option<usize>],
+    returning: &[usize],
+) -> Vec<Json<'a>> {
+    let survivors: Vec<(usize, usize)> =
+        partners.iter().enumerate().filter_map(|(old, new)| Some((old, (*new)?))).collect();
+    let (length, mut taken) = (written.len(), 0);
+    let mut rest = written.into_iter();
+    let mut merged = Vec::with_capacity(length + returning.len());
+    for (returned, &old) in returning.iter().enumerate() {
+        let (before, after) = survivors.split_at(survivors.partition_point(|&(position, _)| position < old));
+        let earliest = before.last().map_or(0, |&(_, new)| new + 1);
+        let latest = after.first().map_or(length, |&(_, new)| new);
+        let wanted = old - returned;
+        let gap = if earliest <= latest { wanted.clamp(earliest, latest) } else { wanted };
+        merged.extend(rest.by_ref().take(gap.saturating_sub(taken)));
+        merged.extend(observed.get(old).cloned());
+        taken = taken.max(gap);
+    }
+    merged.extend(rest);
+    merged
+}

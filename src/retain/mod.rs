@@ -1,0 +1,34 @@
+//! The pure core: a write, the stored object and some rules go in; what to keep comes out.
+//!
+//! There is no I/O and no clock here. [`review()`] is the entry point and reads top to bottom.
+
+pub mod annotations;
+pub mod builtin;
+mod diff;
+mod glob;
+mod guard;
+mod json;
+mod lists;
+mod merge;
+mod object;
+mod outcome;
+mod ownership;
+mod path;
+mod place;
+mod policy;
+mod review;
+mod rule;
+mod syncers;
+
+pub use diff::{Change, diff};
+pub use glob::Globs;
+pub use json::{Json, Text};
+pub use object::Object;
+pub use outcome::{Failure, Kept, Outcome};
+pub use ownership::{Reverted, without_local_changes};
+pub use path::Path;
+pub use place::Place;
+pub use policy::{Action, Policies, Policy, Requirement, Scope, Script, ScriptError, Target};
+pub use review::{Settings, Write, review};
+pub use rule::{Keep, Rule};
+pub use syncers::{Syncers, Writer, groups_of};

@@ -1,0 +1,66 @@
+//! A Kubernetes object of any kind.
+
+use serde::de::{Deserialize, DeserializeSeed, Deserializer};
+
+use super::json::{Json, Position};
+
+pub(super) const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
+
+#[derive(Clone, Debug)]
+pub struct Object<'a> {
+    /// All but `metadata.managedFields`, which no rule or script sees.
+    pub body: Json<'a>,
+    pub managed_fields: Option<Json<'a>>,
+}
+
+impl<'a> Object<'a> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        Position::OBJECT.parse(text).map(Self::new)
+    }
+
+    fn new(whole: Json<'a>) -> Self {
+        Self { managed_fields: whole.at(MANAGED_FIELDS).cloned(), body: whole.with(MANAGED_FIELDS, None) }
+    }
+
+    /// The object in one piece again.
+    pub fn whole(&self) -> Json<'a> {
+        self.body.with(MANAGED_FIELDS, self.managed_fields.clone())
+    }
+
+    /// The body with its `status` read too. No built-in rule needs that.
+    pub fn full_body(&self) -> Json<'a> {
+        self.body.with(&["status"], self.body.get("status").map(Json::expanded))
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.body.str_at(&["apiVersion"]).unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> &str {
+        self.body.str_at(&["kind"]).unwrap_or_default()
+    }
+
+    /// A text field of `metadata`; empty where there is none.
+    pub fn metadata(&self, field: &str) -> &str {
+        self.body.str_at(&["metadata", field]).unwrap_or_default()
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.body.str_at(&["metadata", "labels", key])
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.body.str_at(&["metadata", "annotations", key])
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        Position::OBJECT.deserialize(reader).map(Self::new)
+    }
+}
+
+/// Whether a struct of this name arrives as `{}` when its author left it out.
+pub(super) fn is_always_sent(field: &str) -> bool {
+    matches!(field, "resources" | "securityContext")
+}

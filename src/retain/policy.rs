@@ -1,0 +1,138 @@
+//! Policies as a review uses them: checked, compiled and indexed by kind.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Globs, Json, Object, Rule};
+
+pub struct Policy {
+    pub name: String,
+    pub scope: Scope,
+    /// Report what would be retained, and change nothing.
+    pub audit: bool,
+    pub denies_on_error: bool,
+    pub action: Action,
+}
+
+pub enum Action {
+    Retain {
+        rules: Vec<Rule>,
+        script: Option<Box<dyn Script>>,
+    },
+    /// The policy is in the cluster but is invalid, for this reason.
+    Fail(String),
+}
+
+pub trait Script: Send + Sync {
+    fn run<'a>(&self, desired: &Json<'a>, observed: &Json<'a>) -> Result<Json<'a>, ScriptError>;
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub struct ScriptError {
+    pub line: Option<usize>,
+    /// A script may put field values in here, so it goes to the writer and not into the log.
+    pub cause: String,
+}
+
+impl ScriptError {
+    pub fn new(cause: impl ToString) -> Self {
+        Self { line: None, cause: cause.to_string() }
+    }
+}
+
+impl fmt::Display for ScriptError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "script line {line}: {}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Scope {
+    pub targets: Vec<Target>,
+    pub namespaces: Option<Globs>,
+    pub labels: Vec<Requirement>,
+}
+
+/// A kind of object.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Target {
+    /// The group and version, such as apps/v1.
+    pub api_version: String,
+    /// The kind, such as Deployment.
+    pub kind: String,
+}
+
+/// One term of a label selector.
+pub struct Requirement {
+    pub key: String,
+    /// With none, any value will do.
+    pub values: Option<Vec<String>>,
+    pub negated: bool,
+}
+
+impl Scope {
+    /// Why an object of a targeted kind is out of scope, if it is.
+    pub(super) fn excludes(&self, desired: &Object<'_>, observed: &Object<'_>) -> Option<&'static str> {
+        let selects = |object: &Object<'_>| self.labels.iter().all(|requirement| requirement.is_met_by(object));
+        if self.namespaces.as_ref().is_some_and(|namespaces| !namespaces.matches(observed.metadata("namespace"))) {
+            return Some("the object is in none of its namespaces");
+        }
+        (!selects(desired) && !selects(observed)).then_some("its selector does not match the object's labels")
+    }
+}
+
+impl Requirement {
+    fn is_met_by(&self, object: &Object<'_>) -> bool {
+        let is_listed = |value: &str| self.values.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
+        object.label(&self.key).is_some_and(is_listed) != self.negated
+    }
+}
+
+/// All policies in force. Those for other kinds cost a review nothing.
+#[derive(Default)]
+pub struct Policies {
+    by_version_and_kind: HashMap<String, HashMap<String, Vec<Arc<Policy>>>>,
+    names: HashSet<String>,
+}
+
+impl Policies {
+    pub fn new(policies: impl IntoIterator<Item = Arc<Policy>>) -> Self {
+        let mut sorted: Vec<_> = policies.into_iter().collect();
+        sorted.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut index = Self::default();
+        for policy in sorted {
+            index.names.insert(policy.name.clone());
+            for Target { api_version, kind } in policy.scope.targets.iter().cloned() {
+                let listed = index.by_version_and_kind.entry(api_version).or_default().entry(kind).or_default();
+                if !listed.last().is_some_and(|last| Arc::ptr_eq(last, &policy)) {
+                    listed.push(policy.clone());
+                }
+            }
+        }
+        index
+    }
+
+    /// The policies that target the object's kind, in order of name.
+    pub(super) fn for_kind(&self, object: &Object<'_>) -> &[Arc<Policy>] {
+        let kinds = self.by_version_and_kind.get(object.api_version());
+        kinds.and_then(|kinds| kinds.get(object.kind())).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
+    pub fn have_script_for(&self, desired: &Object<'_>, observed: &Object<'_>) -> bool {
+        self.for_kind(observed).iter().any(|policy| {
+            matches!(policy.action, Action::Retain { script: Some(_), .. })
+                && policy.scope.excludes(desired, observed).is_none()
+        })
+    }
+}
