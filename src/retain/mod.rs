@@ -19,6 +19,8 @@ mod policy;
 mod review;
 mod rule;
 mod syncers;
+#[cfg(test)]
+pub mod tests;
 
 pub use diff::{Change, diff};
 pub use glob::Globs;

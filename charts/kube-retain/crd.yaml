@@ -1,0 +1,234 @@
+# Generated from src/policy/resource.rs: UPDATE_GENERATED=1 tests/run --lib
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: retentionpolicies.kube-retain.dev
+spec:
+  group: kube-retain.dev
+  names:
+    kind: RetentionPolicy
+    plural: retentionpolicies
+    singular: retentionpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.targets
+      name: Targets
+      type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A RetentionPolicy keeps local fields when a syncer such as Karmada, Argo CD or
+          Flux writes over them.
+        properties:
+          spec:
+            description: >-
+              Which fields of which objects stay as they are in this cluster when a syncer
+              writes over them.
+            properties:
+              lua:
+                description: >-
+                  A script that defines Retain(desiredObj, observedObj), as in Karmada. It runs
+                  after the rules.
+                nullable: true
+                type: string
+              mode:
+                default: Enforce
+                description: >-
+                  Enforce patches writes. Audit reports what would be retained and changes
+                  nothing.
+                enum:
+                - Enforce
+                - Audit
+                type: string
+              namespaces:
+                description: Globs. If given, only objects in such a namespace are in scope.
+                items:
+                  type: string
+                nullable: true
+                type: array
+              onError:
+                default: Deny
+                description: "When the policy is invalid or its script fails: Deny refuses the write, Skip lets it go on without this policy."
+                enum:
+                - Deny
+                - Skip
+                type: string
+              rules:
+                description: What to keep. The rules add up.
+                items:
+                  description: A rule needs a path, a fieldManager, or both.
+                  properties:
+                    fieldManager:
+                      description: A glob. If given, only what such a field manager owns is kept.
+                      nullable: true
+                      type: string
+                    keep:
+                      default: IfLocal
+                      description: "When the stored value stays. IfLocal: leaf by leaf, where the syncer did not set it. IfMissing: where the write lacks it. Newest: unless the write has a later timestamp. Always: whatever the write says."
+                      enum:
+                      - IfLocal
+                      - IfMissing
+                      - Newest
+                      - Always
+                      type: string
+                    keys:
+                      description: Globs. If given, only such entries of the map at the path are kept.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    path:
+                      description: >-
+                        A JSONPath (RFC 9535) or JSON Pointer into the stored object, such as
+                        spec.template.spec.containers[*].resources.
+                      nullable: true
+                      type: string
+                  type: object
+                nullable: true
+                type: array
+              selector:
+                description: >-
+                  If given, only objects whose labels match are in scope, be it in the write or
+                  in the stored object.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all be met.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          type: string
+                        operator:
+                          description: How the label relates to the values.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: At least one for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    nullable: true
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have exactly these values.
+                    nullable: true
+                    type: object
+                type: object
+              targets:
+                description: The kinds of object that the policy is for.
+                items:
+                  description: A kind of object.
+                  properties:
+                    apiVersion:
+                      description: The group and version, such as apps/v1.
+                      type: string
+                    kind:
+                      description: The kind, such as Deployment.
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  type: object
+                minItems: 1
+                type: array
+            required:
+            - targets
+            type: object
+          status:
+            description: Whether the policy is in force.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: >-
+                  Ready is true when the policy is valid and the webhook is sent updates of all
+                  its targets.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              targets:
+                default: ""
+                description: The targets' kinds, for display.
+                type: string
+            type: object
+        required:
+        - spec
+        title: RetentionPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

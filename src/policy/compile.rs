@@ -1,0 +1,193 @@
+//! Checks a policy and compiles it. Files, the cluster and the validating route all come through here.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::resource::{Expression, Mode, OnError, Operator, PolicySpec, RuleSpec, Selector};
+use crate::lua::LuaScript;
+use crate::retain::annotations::{KEEP_RULE, TRUST_RULE};
+use crate::retain::builtin::Builtin;
+use crate::retain::{Action, Globs, Path, Policy, Requirement, Rule, Scope, Script, Target};
+
+const OURS: (&str, &str) = ("kube-retain.dev/v1alpha1", "RetentionPolicy");
+const KARMADAS: (&str, &str) = ("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization");
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Invalid {
+    pub field: String,
+    pub cause: String,
+}
+
+fn invalid(field: impl ToString, cause: impl ToString) -> Invalid {
+    Invalid { field: field.to_string(), cause: cause.to_string() }
+}
+
+pub fn is_policy(document: &Value) -> bool {
+    document.get("kind").is_some_and(|kind| kind == OURS.1 || kind == KARMADAS.1)
+}
+
+/// `None` is a Karmada customization that has no retention script.
+pub fn compile(document: &Value) -> Result<Option<Policy>, Invalid> {
+    let text = |pointer| document.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let name = text("/metadata/name");
+    let policy = match (text("/apiVersion"), text("/kind")) {
+        OURS => Some(retention_policy(name, document)?),
+        KARMADAS => customization(name, document)?,
+        (_, kind) => {
+            let field = if [OURS.1, KARMADAS.1].contains(&kind) { "apiVersion" } else { "kind" };
+            return Err(invalid(field, format!("expected a {} of {}, or Karmada's {}", OURS.1, OURS.0, KARMADAS.1)));
+        }
+    };
+    policy.map(|policy| check_name(name).map(|()| policy)).transpose()
+}
+
+/// Stands in for an invalid policy in the cluster: it fails on as much of its scope as can be made out.
+pub fn failing(document: &Value, problem: &Invalid) -> Policy {
+    let text = |pointer| document.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+    let selector = read::<Option<Selector>>(document, "spec.selector").ok().flatten();
+    let namespaces = read::<Option<Vec<String>>>(document, "spec.namespaces").ok().flatten();
+    Policy {
+        name: text("/metadata/name").to_owned(),
+        scope: Scope {
+            targets: read(document, "spec.targets").unwrap_or_default(),
+            namespaces: namespaces.filter(|globs| !globs.is_empty()).map(Globs::new),
+            labels: requirements(selector.unwrap_or_default()).unwrap_or_default(),
+        },
+        audit: text("/spec/mode") == "Audit",
+        denies_on_error: text("/spec/onError") != "Skip",
+        action: Action::Fail(format!("it is invalid: {problem}")),
+    }
+}
+
+fn read<T: DeserializeOwned>(document: &Value, field: &str) -> Result<T, Invalid> {
+    let value = field.split('.').try_fold(document, |value, key| value.get(key)).unwrap_or(&Value::Null);
+    serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string().as_str() {
+        _ if value.is_null() => invalid(field, "it is missing"),
+        "." => invalid(field, error.inner()),
+        inner if inner.starts_with('[') => invalid(format!("{field}{inner}"), error.inner()),
+        inner => invalid(format!("{field}.{inner}"), error.inner()),
+    })
+}
+
+fn check_name(name: &str) -> Result<(), Invalid> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
+    let is_taken = Builtin::named(name).is_some() || [KEEP_RULE, TRUST_RULE, "true", "false"].contains(&name);
+    let problem = match name.len() {
+        0 => "it is missing",
+        254.. => "it is longer than 253 characters",
+        _ if !name.chars().all(is_allowed) => "only letters, digits, dashes and dots are allowed",
+        _ if is_taken => "this name already means something else in reports and in the skip annotation",
+        _ => return Ok(()),
+    };
+    Err(invalid("metadata.name", problem))
+}
+
+fn retention_policy(name: &str, document: &Value) -> Result<Policy, Invalid> {
+    let mut fields = document.as_object().into_iter().flat_map(|fields| fields.keys());
+    if let Some(stray) =
+        fields.find(|field| !["apiVersion", "kind", "metadata", "spec", "status"].contains(&field.as_str()))
+    {
+        return Err(invalid(stray.escape_debug(), "unknown field; a policy's settings go under spec"));
+    }
+    let spec: PolicySpec = read(document, "spec")?;
+    if spec.targets.is_empty() {
+        return Err(invalid("spec.targets", "name at least one kind"));
+    }
+    for (index, target) in spec.targets.iter().enumerate() {
+        check_target(target, &format!("spec.targets[{index}]"))?;
+    }
+    let rules = spec.rules.into_iter().flatten().enumerate();
+    let rules: Vec<_> =
+        rules.map(|(index, one)| rule(one, &format!("spec.rules[{index}]"))).collect::<Result<_, _>>()?;
+    let script = spec.lua.map(|source| script(&source, "spec.lua")).transpose()?;
+    if rules.is_empty() && script.is_none() {
+        return Err(invalid("spec", "a policy needs rules, lua, or both"));
+    }
+    Ok(Policy {
+        name: name.to_owned(),
+        scope: Scope {
+            targets: spec.targets,
+            namespaces: globs(spec.namespaces, "spec.namespaces")?,
+            labels: requirements(spec.selector.unwrap_or_default())?,
+        },
+        audit: spec.mode == Mode::Audit,
+        denies_on_error: spec.on_error == OnError::Deny,
+        action: Action::Retain { rules, script },
+    })
+}
+
+fn customization(name: &str, document: &Value) -> Result<Option<Policy>, Invalid> {
+    const SCRIPT: &str = "spec.customizations.retention.luaScript";
+    if document.pointer("/spec/customizations/retention").is_none_or(Value::is_null) {
+        return Ok(None);
+    }
+    let target = read(document, "spec.target")?;
+    check_target(&target, "spec.target")?;
+    Ok(Some(Policy {
+        name: name.to_owned(),
+        scope: Scope { targets: vec![target], ..Scope::default() },
+        audit: false,
+        denies_on_error: true,
+        action: Action::Retain { rules: Vec::new(), script: Some(script(&read::<String>(document, SCRIPT)?, SCRIPT)?) },
+    }))
+}
+
+fn check_target(target: &Target, field: &str) -> Result<(), Invalid> {
+    let is_word = |text: &str, marks: &str| {
+        text.starts_with(char::is_alphanumeric) && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    };
+    let is_version = match target.api_version.split_once('/') {
+        Some((group, version)) => is_word(group, "-.") && is_word(version, "-"),
+        None => target.api_version == "v1",
+    };
+    if !is_version {
+        return Err(invalid(format!("{field}.apiVersion"), "expected v1, or a group and version such as apps/v1"));
+    }
+    match is_word(&target.kind, "-") && target.kind.contains(char::is_uppercase) {
+        true => Ok(()),
+        false => Err(invalid(format!("{field}.kind"), "expected one kind as a manifest spells it, such as Deployment")),
+    }
+}
+
+fn rule(spec: RuleSpec, field: &str) -> Result<Rule, Invalid> {
+    let path = match (&spec.path, &spec.keys, spec.field_manager.as_deref()) {
+        (_, _, Some("")) => return Err(invalid(format!("{field}.fieldManager"), "it is empty")),
+        (Some(path), _, _) => Path::parse(path).map_err(|error| invalid(format!("{field}.path"), error))?,
+        (None, None, Some(_)) => Path::default(),
+        (None, Some(_), _) => return Err(invalid(format!("{field}.keys"), "keys need the path of their map")),
+        (None, None, None) => return Err(invalid(field, "a rule needs a path or a fieldManager")),
+    };
+    let path = match globs(spec.keys, &format!("{field}.keys"))? {
+        Some(keys) => path.keys(keys),
+        None => path,
+    };
+    Ok(Rule { path, keep: spec.keep, managers: spec.field_manager.map(|manager| Globs::new([manager])) })
+}
+
+fn script(source: &str, field: &str) -> Result<Box<dyn Script>, Invalid> {
+    Ok(Box::new(LuaScript::compile(source).map_err(|error| invalid(field, error))?))
+}
+
+/// An empty list could mean "all" as well as "none", so it is refused.
+fn globs(patterns: Option<Vec<String>>, field: &str) -> Result<Option<Globs>, Invalid> {
+    match patterns {
+        Some(patterns) if patterns.is_empty() => Err(invalid(field, "list at least one, or leave the field out")),
+        patterns => Ok(patterns.map(Globs::new)),
+    }
+}
+
+fn requirements(selector: Selector) -> Result<Vec<Requirement>, Invalid> {
+    let labels = selector.match_labels.into_iter().flatten();
+    let labels = labels.map(|(key, value)| Ok(Requirement { key, values: Some(vec![value]), negated: false }));
+    let expressions = selector.match_expressions.into_iter().flatten().enumerate();
+    let expressions = expressions.map(|(index, Expression { key, operator, values })| {
+        let values = values.filter(|values| !values.is_empty());
+        if values.is_some() != matches!(operator, Operator::In | Operator::NotIn) {
+            let field = format!("spec.selector.matchExpressions[{index}].values");
+            return Err(invalid(field, "In and NotIn need values; Exists and DoesNotExist take none"));
+        }
+        Ok(Requirement { key, values, negated: matches!(operator, Operator::NotIn | Operator::DoesNotExist) })
+    });
+    labels.chain(expressions).collect()
+}

@@ -1,0 +1,52 @@
+//! Policies from `--policy`.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::{Origin, PolicyStore, compile};
+use crate::documents::{Document, Source};
+use crate::metrics::Metrics;
+use crate::reload;
+use crate::retain::Policy;
+
+pub fn load(documents: Vec<Document>) -> Result<Vec<Arc<Policy>>> {
+    let mut policies = Vec::new();
+    let mut seen: HashMap<String, Document> = HashMap::new();
+    for document in documents {
+        let compiled =
+            compile(&document.value).map_err(|problem| anyhow!("{}: {problem}", document.locate(&problem.field)));
+        let Some(policy) = compiled? else { continue };
+        if let Some(first) = seen.get(&policy.name) {
+            let [here, there] = [&document, first].map(|document| document.locate("metadata.name"));
+            bail!("{here}: metadata.name: there is already a policy called {} at {there}", policy.name);
+        }
+        seen.insert(policy.name.clone(), document);
+        policies.push(Arc::new(policy));
+    }
+    Ok(policies)
+}
+
+/// Loads the policies now, and again whenever the files change. A bad change leaves the last good set in force.
+pub fn follow(paths: Vec<PathBuf>, store: Arc<PolicyStore>, metrics: Arc<Metrics>) -> Result<()> {
+    if paths.iter().any(|path| path.as_os_str() == "-") {
+        bail!("serve reads its policies again when they change, so they cannot come from standard input");
+    }
+    let install = move |sources: &[Source]| {
+        let policies = load(Source::documents_of(sources.to_vec())?)?;
+        tracing::info!(count = policies.len(), "loaded policy files");
+        store.replace(Origin::Files, policies);
+        anyhow::Ok(())
+    };
+    let sources = Source::read_all(&paths)?;
+    install(&sources)?;
+    let apply = move |sources: Result<&Vec<Source>, &str>| {
+        if let Err(error) = sources.map_err(|error| anyhow!("{error}")).and_then(|sources| install(sources)) {
+            metrics.policy_reload_failures.inc();
+            tracing::error!(error = error.to_string(), "policy files did not load; the last good ones stay in force");
+        }
+    };
+    Ok(reload::follow(sources, move || Source::read_all(&paths), apply)?)
+}

@@ -1,0 +1,87 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::retain::annotations::{KEEP, SKIP};
+
+fn annotated(spec: Value, annotations: Value) -> Value {
+    with_metadata(widget(spec), json!({"annotations": annotations}))
+}
+
+#[test]
+fn skip_turns_off_everything_or_what_it_names() {
+    for (skip, rules, warns) in [
+        ("true", &[][..], false),
+        ("false", &["restart-stamps", "keep", "p0"], false),
+        (" p0 , restart-stamps,", &["keep"], false),
+        ("keep", &["restart-stamps", "p0"], false),
+        ("restart-stamp", &["restart-stamps", "keep", "p0"], true),
+    ] {
+        let desired = annotated(json!({}), json!({SKIP: skip, KEEP: "spec.a"}));
+        let reviewed =
+            Case::new(desired, widget(json!({"restartAt": EARLY, "a": 1, "b": 1}))).rule("spec.b", "Always").review();
+        assert_eq!(
+            reviewed.kept.iter().map(|line| line.split(' ').next().unwrap()).collect::<Vec<_>>(),
+            rules,
+            "{skip}"
+        );
+        assert_eq!(!reviewed.warnings.is_empty(), warns, "{skip}");
+    }
+}
+
+#[test]
+fn an_annotation_that_only_repeats_a_local_one_is_ignored() {
+    let observed = annotated(json!({"a": 1}), json!({KEEP: "spec.a"}));
+    let repeated = Case::new(annotated(json!({}), json!({KEEP: "spec.a"})), observed.clone()).review();
+    assert!(repeated.kept.is_empty() && repeated.warnings[0].contains("set in this cluster"));
+
+    let by_karmada =
+        annotated(json!({}), json!({KEEP: "spec.a", "resourcetemplate.karmada.io/managed-annotations": KEEP}));
+    let fields = json!({"f:metadata": {"f:annotations": {format!("f:{KEEP}"): {}}}});
+    let by_applier = with_metadata(
+        annotated(json!({}), json!({KEEP: "spec.a"})),
+        json!({"managedFields": [entry("gitops", LATE, fields)]}),
+    );
+    for claimed in [by_karmada, by_applier] {
+        assert_eq!(Case::new(claimed, observed.clone()).review().kept, ["keep spec.a missing"]);
+    }
+}
+
+#[test]
+fn trusted_local_annotations_count_and_stay_but_the_hubs_skip_wins() {
+    let trusting = |written: Value, local: Value| {
+        let mut case =
+            Case::new(annotated(json!({}), written), annotated(json!({"a": 1, "b": 1, "restartAt": EARLY}), local));
+        case.settings.trust_local_annotations = true;
+        case.review().result
+    };
+    assert_eq!(trusting(json!({}), json!({SKIP: "true"})), annotated(json!({}), json!({SKIP: "true"})));
+    assert_eq!(trusting(json!({SKIP: "true"}), json!({SKIP: "replicas"})), annotated(json!({}), json!({SKIP: "true"})));
+    let both = trusting(json!({KEEP: "spec.a"}), json!({KEEP: "spec.b"}));
+    assert_eq!(both, annotated(json!({"a": 1, "b": 1, "restartAt": EARLY}), json!({KEEP: "spec.b"})));
+}
+
+#[test]
+fn a_bad_keep_annotation_warns_and_the_good_lines_still_count() {
+    for (text, kept, warning) in [
+        ("\u{feff}# why\r\n\r\n  spec.a  \r\n".to_owned(), 1, ""),
+        ("spec[\nspec.a".into(), 1, "line 1 is ignored: not a JSONPath"),
+        ("spec.a\n$..*..*..*".into(), 1, "line 2 is ignored: a descendant segment"),
+        ("spec.a\nspec[?$.spec[?$.spec]]".into(), 1, "a $ inside a filter"),
+        ("spec.a\nspec[*,*,*]".into(), 1, "a list of selectors"),
+        ("spec.a\nspec[?match (@, '(a{999}){999}')]".into(), 1, "a regular expression"),
+        ("spec.a\n".repeat(33), 0, "at most 32 paths"),
+        (format!("spec.a\n#{}", "x".repeat(5000)), 0, "4096 bytes"),
+    ] {
+        let reviewed = Case::new(annotated(json!({}), json!({KEEP: text})), widget(json!({"a": 1}))).review();
+        assert_eq!((reviewed.kept.len(), reviewed.warnings.len()), (kept, usize::from(!warning.is_empty())), "{text}");
+        assert!(reviewed.warnings.concat().contains(warning), "{:?}", reviewed.warnings);
+    }
+}
+
+#[test]
+fn keep_never_reaches_finalizers_owners_or_our_annotations() {
+    let local = json!({"finalizers": ["f"], "ownerReferences": [{"uid": "u"}], "labels": {"a": "1"}, "annotations": {SKIP: "x", "b": "1"}});
+    let reviewed =
+        Case::new(annotated(json!({}), json!({KEEP: "$"})), with_metadata(widget(json!({})), local)).review();
+    assert_eq!(reviewed.kept, ["keep metadata.annotations.b missing", "keep metadata.labels.a missing"]);
+}

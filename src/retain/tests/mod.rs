@@ -1,0 +1,112 @@
+//! The core's tests, and what they share with those of policies and scripts.
+
+mod annotations;
+mod builtin;
+mod ownership;
+mod paths;
+pub mod properties;
+mod rules;
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::builtin::Autoscaler;
+use super::{Globs, Object, Policies, Settings, Write, review};
+
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+pub const EARLY: &str = "2026-03-01T02:00:00Z";
+pub const LATE: &str = "2026-03-01T03:00:00Z";
+
+/// A write by the syncer, whose configured manager is `hub`.
+#[derive(Clone)]
+pub struct Case {
+    pub desired: Value,
+    pub observed: Value,
+    pub settings: Settings,
+    pub autoscaler: Option<Autoscaler>,
+    policies: Vec<Value>,
+}
+
+#[derive(Debug)]
+pub struct Reviewed {
+    /// The write after a third party's implementation has applied the patch.
+    pub result: Value,
+    pub patch: Vec<Value>,
+    /// Each as `rule path reason`.
+    pub kept: Vec<String>,
+    pub audited: Vec<String>,
+    /// Each as `manager path`.
+    pub reverted: Vec<String>,
+    pub warnings: Vec<String>,
+    pub denial: Option<String>,
+}
+
+impl Case {
+    pub fn new(desired: Value, observed: Value) -> Self {
+        let mut settings = Settings::default();
+        settings.syncers.managers = Globs::new(["hub"]);
+        Self { desired, observed, settings, autoscaler: None, policies: Vec::new() }
+    }
+
+    /// Adds a policy for the object's kind. The first is called `p0`.
+    pub fn policy(mut self, mut spec: Value) -> Self {
+        spec["targets"] = json!([{"apiVersion": self.observed["apiVersion"], "kind": self.observed["kind"]}]);
+        let metadata = json!({"name": format!("p{}", self.policies.len())});
+        self.policies.push(json!({"apiVersion": "kube-retain.dev/v1alpha1", "kind": "RetentionPolicy", "metadata": metadata, "spec": spec}));
+        self
+    }
+
+    pub fn rule(self, path: &str, keep: &str) -> Self {
+        self.policy(json!({"rules": [{"path": path, "keep": keep}]}))
+    }
+
+    pub fn review(&self) -> Reviewed {
+        let texts = [self.desired.to_string(), self.observed.to_string()];
+        let [desired, observed] = texts.each_ref().map(|text| Object::parse(text).unwrap());
+        let policies =
+            self.policies.iter().rev().map(|policy| Arc::new(crate::policy::compile(policy).unwrap().unwrap()));
+        let write = Write { desired: &desired, observed: &observed, field_manager: None, autoscaler: self.autoscaler };
+        let outcome = review(write, &self.settings, &Policies::new(policies));
+
+        let patch = serde_json::to_value(&outcome.patch).unwrap();
+        let mut result = self.desired.clone();
+        json_patch::patch(&mut result, &serde_json::from_value::<json_patch::Patch>(patch.clone()).unwrap()).unwrap();
+        assert_eq!(result, outcome.result.whole().to_value(), "the patch does not lead to the result");
+        let lines = |kept: &[super::Kept<'_>]| {
+            kept.iter().map(|one| format!("{} {} {}", one.rule, one.path, one.reason())).collect()
+        };
+        Reviewed {
+            result,
+            patch: serde_json::from_value(patch).unwrap(),
+            kept: lines(&outcome.kept),
+            audited: lines(&outcome.audited),
+            reverted: outcome.reverted.iter().map(|field| format!("{} {}", field.manager, field.path)).collect(),
+            denial: outcome.denial().map(ToString::to_string),
+            warnings: outcome.warnings,
+        }
+    }
+}
+
+pub fn widget(spec: Value) -> Value {
+    json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w", "namespace": "prod"}, "spec": spec})
+}
+
+pub fn with_pod(pod: Value) -> Value {
+    widget(json!({"template": {"spec": pod}}))
+}
+
+pub fn with_metadata(mut object: Value, metadata: Value) -> Value {
+    json_patch::merge(&mut object["metadata"], &metadata);
+    object
+}
+
+pub fn entry(manager: &str, time: &str, fields: Value) -> Value {
+    json!({"manager": manager, "operation": "Update", "apiVersion": "example.com/v1", "time": time, "fieldsType": "FieldsV1", "fieldsV1": fields})
+}
+
+/// Gives the object `managedFields` in which each manager owns so much of `spec`.
+pub fn owned(object: Value, owners: &[(&str, Value)]) -> Value {
+    let entries: Value = owners.iter().map(|(manager, spec)| entry(manager, EARLY, json!({"f:spec": spec}))).collect();
+    with_metadata(object, json!({"managedFields": entries}))
+}
