@@ -1,0 +1,81 @@
+//! A bound on open connections that makes room for a new one instead of turning it away.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::Notify;
+
+const WEBHOOK_LIMIT: u64 = 4096;
+const ADMIN_LIMIT: u64 = 64;
+/// For the API server, files and the runtime.
+const OTHER_FILES: u64 = 64;
+/// A connection that has sent no request after this long is the first to go.
+const GRACE_MILLIS: u64 = 1000;
+
+pub struct Connections {
+    limit: u64,
+    epoch: Instant,
+    next_id: AtomicU64,
+    open: Mutex<HashMap<u64, Arc<Activity>>>,
+}
+
+/// Times are milliseconds since the epoch.
+struct Activity {
+    accepted: u64,
+    /// Zero until the first request.
+    last_request: AtomicU64,
+    evicted: Notify,
+}
+
+/// A connection's place. Dropping it gives the place up.
+pub struct Slot {
+    id: u64,
+    activity: Arc<Activity>,
+    connections: Arc<Connections>,
+}
+
+impl Connections {
+    pub fn for_webhook_and_admin() -> [Arc<Self>; 2] {
+        let files = rlimit::increase_nofile_limit(WEBHOOK_LIMIT + ADMIN_LIMIT + OTHER_FILES).unwrap_or(1024);
+        [files.saturating_sub(ADMIN_LIMIT + OTHER_FILES).clamp(16, WEBHOOK_LIMIT), ADMIN_LIMIT]
+            .map(|limit| Arc::new(Self { limit, epoch: Instant::now(), next_id: 0.into(), open: Mutex::default() }))
+    }
+
+    fn now(&self) -> u64 {
+        u64::try_from(self.epoch.elapsed().as_millis()).unwrap_or(u64::MAX).max(1)
+    }
+
+    pub fn admit(self: &Arc<Self>) -> Slot {
+        let (id, now) = (self.next_id.fetch_add(1, Ordering::Relaxed), self.now());
+        let activity = Arc::new(Activity { accepted: now, last_request: 0.into(), evicted: Notify::new() });
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        if open.len() as u64 >= self.limit {
+            let usefulness = |activity: &Activity| match activity.last_request.load(Ordering::Relaxed) {
+                0 => (now.saturating_sub(activity.accepted) < GRACE_MILLIS, activity.accepted),
+                last => (true, last),
+            };
+            let least = open.iter().min_by_key(|(id, activity)| (usefulness(activity), **id)).map(|(id, _)| *id);
+            least.and_then(|id| open.remove(&id)).inspect(|activity| activity.evicted.notify_one());
+        }
+        open.insert(id, activity.clone());
+        Slot { id, activity, connections: self.clone() }
+    }
+}
+
+impl Slot {
+    pub fn note_request(&self) {
+        self.activity.last_request.store(self.connections.now(), Ordering::Relaxed);
+    }
+
+    pub async fn evicted(&self) {
+        self.activity.evicted.notified().await;
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.connections.open.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.id);
+    }
+}

@@ -1,0 +1,163 @@
+//! Reads request bodies within a fixed amount of memory and the request's own time.
+//!
+//! A body's first bytes are free, so ordinary reviews never wait and a sender that trickles holds
+//! nothing. Past them it reserves its whole size from one of two pools, so that moderate reviews do
+//! not queue behind huge ones.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::{StatusCode, Uri};
+use http_body_util::BodyExt;
+use jiff::SignedDuration;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
+
+pub const UNCOUNTED_BYTES: usize = 32 << 10;
+const MODERATE_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 32 << 20;
+const MODERATE_POOL: usize = 16 << 20;
+const LARGE_POOL: usize = 48 << 20;
+const MAX_WAITING: usize = 256;
+/// While others wait for memory, a body that holds some must arrive at least this fast.
+const MIN_BYTES_PER_SECOND: f64 = (1 << 20) as f64;
+const PATIENCE: Duration = Duration::from_secs(1);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("not an AdmissionReview: {0}")]
+    Malformed(String),
+    #[error("the review is larger than {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("the review did not arrive in time")]
+    TooSlow,
+    #[error("too many reviews are under way; try again")]
+    Busy,
+    #[error("not ready: {0}")]
+    NotReady(String),
+    #[error("the review failed; this is a bug")]
+    Crashed,
+}
+
+impl Refusal {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Malformed(_) => StatusCode::BAD_REQUEST,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Self::Busy => StatusCode::TOO_MANY_REQUESTS,
+            Self::NotReady(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Crashed => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+}
+
+/// The time that the API server gives a request, from its `timeout` parameter.
+#[derive(Clone, Copy)]
+pub struct Deadline {
+    pub arrival: Instant,
+    timeout: Duration,
+}
+
+impl Deadline {
+    pub fn of(uri: &Uri) -> Self {
+        let given = uri.query().unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix("timeout="));
+        let given = given.and_then(|text| Duration::try_from(text.parse::<SignedDuration>().ok()?).ok());
+        Self {
+            arrival: Instant::now(),
+            timeout: given.filter(|time| !time.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIMEOUT),
+        }
+    }
+
+    pub fn end(self) -> Instant {
+        self.arrival + self.timeout
+    }
+
+    /// Waits for half the time at most, which leaves the rest for the work, or for the API server's retry.
+    pub async fn acquire(self, pool: &Arc<Semaphore>, amount: usize) -> Result<OwnedSemaphorePermit, Refusal> {
+        let permit = pool.clone().acquire_many_owned(u32::try_from(amount).unwrap_or(u32::MAX));
+        timeout_at(self.arrival + self.timeout / 2, permit).await.ok().and_then(Result::ok).ok_or(Refusal::Busy)
+    }
+}
+
+/// A whole body, which counts against the pools for as long as it lives.
+#[derive(Default)]
+pub struct Received {
+    pub bytes: Vec<u8>,
+    reservation: Option<OwnedSemaphorePermit>,
+}
+
+pub struct Intake {
+    moderate: Arc<Semaphore>,
+    large: Arc<Semaphore>,
+    waiting_room: Semaphore,
+}
+
+impl Intake {
+    pub fn new() -> Self {
+        let pool = |bytes| Arc::new(Semaphore::new(bytes));
+        Self { moderate: pool(MODERATE_POOL), large: pool(LARGE_POOL), waiting_room: Semaphore::new(MAX_WAITING) }
+    }
+
+    pub async fn receive(&self, mut body: Body, deadline: Deadline) -> Result<Received, Refusal> {
+        let received =
+            timeout_at(deadline.end(), self.read(&mut body, deadline)).await.unwrap_or(Err(Refusal::TooSlow));
+        if matches!(received, Err(Refusal::Busy | Refusal::TooLarge)) {
+            // Closing on unread data resets the connection, and the client would never see why.
+            while let Ok(Ok(Some(_))) =
+                timeout_at(deadline.end().min(Instant::now() + PATIENCE), next_chunk(&mut body)).await
+            {}
+        }
+        received
+    }
+
+    async fn read(&self, body: &mut Body, deadline: Deadline) -> Result<Received, Refusal> {
+        let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
+        if declared > Some(MAX_BYTES) {
+            return Err(Refusal::TooLarge);
+        }
+        let (mut received, mut reserved_at) = (Received::default(), None);
+        while let Some(chunk) = self.next_chunk_in_time(body, reserved_at, received.bytes.len()).await? {
+            let size = received.bytes.len() + chunk.len();
+            if size > MAX_BYTES {
+                return Err(Refusal::TooLarge);
+            }
+            if size > received.reservation.as_ref().map_or(UNCOUNTED_BYTES, OwnedSemaphorePermit::num_permits) {
+                let whole =
+                    declared.unwrap_or(if size <= MODERATE_BYTES { MODERATE_BYTES } else { MAX_BYTES }).max(size);
+                let _seat = self.waiting_room.try_acquire().map_err(|_| Refusal::Busy)?;
+                let pool = if whole <= MODERATE_BYTES { &self.moderate } else { &self.large };
+                received.reservation = Some(deadline.acquire(pool, whole).await?);
+                received.bytes.reserve_exact(whole - received.bytes.len());
+                reserved_at = Some(Instant::now());
+            }
+            received.bytes.extend_from_slice(&chunk);
+        }
+        Ok(received)
+    }
+
+    async fn next_chunk_in_time(
+        &self,
+        body: &mut Body,
+        reserved_at: Option<Instant>,
+        size: usize,
+    ) -> Result<Option<Bytes>, Refusal> {
+        let Some(reserved_at) = reserved_at else { return next_chunk(body).await };
+        let mut due = reserved_at + PATIENCE + Duration::from_secs_f64(size as f64 / MIN_BYTES_PER_SECOND);
+        loop {
+            match timeout_at(due, next_chunk(body)).await {
+                Ok(chunk) => return chunk,
+                Err(_) if self.waiting_room.available_permits() < MAX_WAITING => return Err(Refusal::TooSlow),
+                Err(_) => due = Instant::now() + PATIENCE / 10,
+            }
+        }
+    }
+}
+
+async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Refusal> {
+    let frame = body.frame().await.transpose().map_err(|error| Refusal::Malformed(error.to_string()))?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}

@@ -1,0 +1,81 @@
+//! The webhook's two HTTP servers, and everything between a request and the core.
+
+pub mod admission;
+mod connections;
+mod intake;
+mod listener;
+mod reviewer;
+mod routes;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+pub use self::reviewer::Reviewer;
+use crate::readiness::Readiness;
+use crate::tls::Tls;
+
+/// How long reviews that are under way may take once no new ones are accepted.
+const LAST_REVIEWS: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    Serving,
+    /// No longer ready, but still answering until the API server has heard of that.
+    Draining,
+    Closing,
+}
+
+pub struct Server {
+    pub webhook: TcpListener,
+    pub admin: TcpListener,
+    pub tls: Arc<Tls>,
+    pub reviewer: Reviewer,
+    pub readiness: Readiness,
+    pub shutdown_delay: Duration,
+}
+
+pub fn bind(address: SocketAddr) -> Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(4096)
+    };
+    bind().with_context(|| format!("cannot listen on {address}"))
+}
+
+impl Server {
+    /// Serves until a signal has come and the last review is answered.
+    pub async fn run(self) -> Result<()> {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        tracing::info!(webhook = %self.webhook.local_addr()?, metrics = %self.admin.local_addr()?, "listening");
+        let (phase, phases) = watch::channel(Phase::Serving);
+        let (webhook, admin) = routes::routers(self.reviewer, self.readiness, phases.clone());
+        let [many, few] = connections::Connections::for_webhook_and_admin();
+        tokio::spawn(listener::serve(self.webhook, Some(self.tls), webhook, many, phases.clone()));
+        tokio::spawn(listener::serve(self.admin, None, admin, few, phases));
+
+        let delay = tokio::select! {
+            _ = terminate.recv() => self.shutdown_delay,
+            _ = interrupt.recv() => Duration::ZERO,
+        };
+        tracing::info!(seconds = delay.as_secs_f64(), "draining");
+        phase.send_replace(Phase::Draining);
+        tokio::select! {
+            () = tokio::time::sleep(delay) => {}
+            _ = interrupt.recv() => {}
+        }
+        phase.send_replace(Phase::Closing);
+        // Each connection holds a receiver until it ends.
+        if tokio::time::timeout(LAST_REVIEWS, phase.closed()).await.is_err() {
+            tracing::warn!("stopping with requests still under way");
+        }
+        Ok(())
+    }
+}
