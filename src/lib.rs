@@ -1,13 +1,23 @@
-pub mod cluster;
-pub mod documents;
-pub mod lua;
-pub mod metrics;
-pub mod policy;
-pub mod readiness;
-pub mod reload;
-pub mod report;
-pub mod retain;
-pub mod server;
-pub mod tls;
+//! A Kubernetes admission webhook that keeps local changes when a syncer writes over them.
+//!
+//! The product is the `kube-retain` binary. `docs/architecture.md` is the map of these modules.
+
+mod cli;
+mod cluster;
+mod documents;
 #[cfg(test)]
 mod generated;
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub mod harness;
+mod lua;
+mod metrics;
+mod policy;
+mod readiness;
+mod reload;
+mod report;
+mod retain;
+mod server;
+mod tls;
+
+pub use cli::run;

@@ -1,0 +1,143 @@
+//! Finds the stored object for each desired one, in a file or in the cluster.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::Explain;
+use crate::cluster::autoscalers::Autoscalers;
+use crate::cluster::coverage::Kinds;
+use crate::cluster::{self, AUTOSCALERS, Cluster, POLICIES, Refused, Resource, text};
+use crate::documents::Source;
+use crate::retain::Policy;
+
+const NAMESPACE: &str = "/metadata/namespace";
+
+pub struct Inputs {
+    /// Each desired object and its stored one, as JSON.
+    pub pairs: Vec<(String, Option<String>)>,
+    pub policies: Vec<Arc<Policy>>,
+    pub autoscalers: Autoscalers,
+}
+
+impl Inputs {
+    pub async fn gather(options: &Explain, mut policies: Vec<Arc<Policy>>) -> Result<Self> {
+        let desired_file = options.desired.as_deref().context("give --desired or --review")?;
+        ensure!(
+            desired_file != "-" || options.observed.as_deref() != Some(desired_file),
+            "only one file can be standard input"
+        );
+        let (desired, namespace) = (read_objects(desired_file)?, options.namespace.as_deref());
+        let (observed, autoscalers) = match &options.observed {
+            Some(file) => {
+                let stored = read_objects(file)?;
+                let observed = pair(&desired, &stored, namespace)?;
+                if observed.iter().all(Option::is_none) {
+                    let [wanted, found] =
+                        [&desired, &stored].map(|objects| objects.first().map(describe).unwrap_or_default());
+                    bail!(
+                        "no desired object is among the observed ones: the first desired is {wanted}, the first observed {found}"
+                    );
+                }
+                (observed, stored)
+            }
+            None => {
+                let cluster =
+                    options.cluster.connect().await.context("without --observed, explain reads the cluster")?;
+                add_policies_of(&cluster, &mut policies).await?;
+                let observed = fetch(&cluster, &desired, namespace).await?;
+                (
+                    observed,
+                    if options.rules.retain_autoscaled { cluster.list(AUTOSCALERS, "", "").await? } else { Vec::new() },
+                )
+            }
+        };
+        Ok(Self {
+            pairs: desired
+                .iter()
+                .zip(observed)
+                .map(|(desired, observed)| (desired.to_string(), observed.map(|one| one.to_string())))
+                .collect(),
+            policies,
+            autoscalers: Autoscalers::among(autoscalers.iter().filter(|_| options.rules.retain_autoscaled)),
+        })
+    }
+}
+
+fn read_objects(file: &Path) -> Result<Vec<Value>> {
+    let source = Source::read(file)?;
+    let (name, documents) = (source.name.clone(), source.documents()?);
+    ensure!(!documents.is_empty(), "{name} holds no object");
+    for document in &documents {
+        let kind = text(&document.value, "/kind");
+        ensure!(kind != "AdmissionReview", "{name} is an AdmissionReview: give it as --review");
+        let is_object = !kind.is_empty() && !text(&document.value, "/apiVersion").is_empty();
+        ensure!(is_object, "{}: not a Kubernetes object: it lacks apiVersion or kind", document.locate(""));
+    }
+    Ok(documents.into_iter().map(|document| document.value).collect())
+}
+
+fn describe(object: &Value) -> String {
+    let path = [text(object, NAMESPACE), text(object, "/metadata/name")].join("/");
+    format!("{} {}", text(object, "/kind"), path.trim_start_matches('/'))
+}
+
+fn namespace_of<'v>(object: &'v Value, default: Option<&'v str>) -> Option<&'v str> {
+    Some(text(object, NAMESPACE)).filter(|namespace| !namespace.is_empty()).or(default)
+}
+
+/// By group, kind, name and namespace. An object that names no namespace fits any.
+fn pair(desired: &[Value], stored: &[Value], namespace: Option<&str>) -> Result<Vec<Option<Value>>> {
+    fn key(object: &Value) -> [&str; 3] {
+        let group = text(object, "/apiVersion").split_once('/').map_or("", |(group, _)| group);
+        [group, text(object, "/kind"), text(object, "/metadata/name")]
+    }
+    let mut namesakes: HashMap<_, Vec<&Value>> = HashMap::new();
+    stored.iter().for_each(|object| namesakes.entry(key(object)).or_default().push(object));
+    let find = |object: &Value| {
+        let fits = |other: &&&Value| {
+            namespace_of(object, namespace).zip(namespace_of(other, None)).is_none_or(|(a, b)| a == b)
+        };
+        match namesakes.get(&key(object)).into_iter().flatten().filter(fits).collect::<Vec<_>>()[..] {
+            [] => Ok(None),
+            [&only] => Ok(Some(only.clone())),
+            _ => bail!("{} is among the observed objects more than once; choose with --namespace", describe(object)),
+        }
+    };
+    desired.iter().map(find).collect()
+}
+
+async fn fetch(cluster: &Cluster, desired: &[Value], namespace: Option<&str>) -> Result<Vec<Option<Value>>> {
+    let (mut kinds, mut observed) = (Kinds::new(cluster.clone()), Vec::new());
+    for object in desired {
+        let (api_version, name) = (text(object, "/apiVersion"), text(object, "/metadata/name"));
+        observed.push(match kinds.find(api_version, text(object, "/kind")).await? {
+            Some(served) if !name.is_empty() => {
+                let namespace = namespace_of(object, namespace).unwrap_or(cluster.default_namespace());
+                let path = Resource { api_version, plural: &served.plural }
+                    .one(if served.is_namespaced { namespace } else { "" }, name);
+                cluster.get(&path).await?
+            }
+            _ => None,
+        });
+    }
+    Ok(observed)
+}
+
+/// A policy from `--policy` takes the place of its namesake, so that a change can be tried before it is applied.
+async fn add_policies_of(cluster: &Cluster, policies: &mut Vec<Arc<Policy>>) -> Result<()> {
+    let objects = match cluster.list(POLICIES, "", "").await {
+        Err(error) if Refused::has_code(&error, 403) => {
+            anstream::eprintln!("note: you may not list RetentionPolicies, so the cluster's are left out");
+            return Ok(());
+        }
+        objects => objects?,
+    };
+    let is_new = |new: &Arc<Policy>| policies.iter().all(|given| given.name != new.name);
+    let new: Vec<_> = objects.iter().filter_map(cluster::policies::compile).filter(is_new).collect();
+    policies.extend(new);
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! The diff: what is kept and by which rule, what lands and why, and what is lost.
+
+use std::io::{self, Write};
+
+use super::Explained;
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, plain, write_difference};
+use crate::report::object_name;
+use crate::retain::{Json, Object, Outcome, Settings};
+
+pub fn tell(
+    explained: &Explained<'_, '_>,
+    settings: &Settings,
+    manager: Option<&str>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let object = explained.observed.unwrap_or(explained.desired);
+    writeln!(out, "{BOLD}{}{BOLD:#}", object_name(object))?;
+    let outcome = match &explained.outcome {
+        Ok(outcome) => outcome,
+        Err(why) => return writeln!(out, "  the write lands as it is: {why}"),
+    };
+    write_problems(outcome, "  ", out)?;
+    if outcome.denial().is_some() {
+        return Ok(());
+    }
+    for (verb, fields) in [("kept", &outcome.kept), ("in audit mode, would be kept", &outcome.audited)] {
+        for kept in fields {
+            writeln!(out, "  {GOOD}{verb} by {}:{GOOD:#} {}", kept.rule, kept.path)?;
+            write_difference(out, object.kind(), &kept.path, [kept.written.as_ref(), kept.value.as_ref()])?;
+        }
+    }
+    if outcome.kept.is_empty() {
+        writeln!(out, "  nothing is kept: the write lands as it is")?;
+    }
+    for passed in outcome.passed.iter().filter(|passed| outcome.kept.iter().all(|kept| kept.path != passed.path)) {
+        writeln!(out, "  {DIM}{passed}{DIM:#}")?;
+    }
+    for field in &outcome.reverted {
+        writeln!(out, "  {BAD}overwritten:{BAD:#} {}, which {} had set", field.path, plain(&field.manager))?;
+    }
+    if outcome.reverted.iter().any(|field| field.annotation_can_keep()) {
+        writeln!(
+            out,
+            "  To keep such a field, add its path as a line to the annotation kube-retain.dev/keep at the syncer's source."
+        )?;
+    }
+    let is_whole_review = explained.desired.managed_fields.is_some();
+    match doubt_about_ownership(object, settings, manager) {
+        Some(doubt) if !is_whole_review => {
+            writeln!(out, "  {NOTE}note:{NOTE:#} every field counts as local, because {doubt}")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What must not go unsaid even when the output is for a program.
+pub fn tell_problems(explained: &Explained<'_, '_>, out: &mut impl Write) -> io::Result<()> {
+    let prefix = format!("{}: ", object_name(explained.desired));
+    explained.outcome.as_ref().map_or(Ok(()), |outcome| write_problems(outcome, &prefix, out))
+}
+
+fn write_problems(outcome: &Outcome<'_>, prefix: &str, out: &mut impl Write) -> io::Result<()> {
+    for failure in &outcome.failures {
+        let (style, verdict) = if failure.denies { (BAD, "denied by") } else { (NOTE, "skipped") };
+        writeln!(out, "{prefix}{style}{verdict}{style:#} {}", plain(&failure.to_string()))?;
+    }
+    outcome.warnings.iter().try_for_each(|warning| writeln!(out, "{prefix}{NOTE}warning:{NOTE:#} {}", plain(warning)))
+}
+
+fn doubt_about_ownership(observed: &Object<'_>, settings: &Settings, manager: Option<&str>) -> Option<&'static str> {
+    let entries = observed.managed_fields.as_ref().map_or(&[][..], Json::items);
+    let mut managers = entries.iter().filter_map(|entry| entry.str_at(&["manager"]));
+    match managers.any(|name| settings.syncers.managers.matches(name) || Some(name) == manager) {
+        true => None,
+        false if entries.is_empty() => {
+            Some("the observed object has no managedFields: get it with --show-managed-fields")
+        }
+        false => {
+            Some("none of its field managers is a syncer's: give --syncer or --syncer-manager as the webhook has them")
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Where the log goes, and how it looks.
+
+use clap::{Args, ValueEnum};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+#[derive(Args)]
+#[command(next_help_heading = "Logging")]
+pub struct Logging {
+    /// How log lines look
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
+    /// The least severe lines to log: error, warn, info or debug. Debug includes what scripts print
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Logging {
+    pub fn start(&self) {
+        // Libraries stay silent at every level: their lines can quote a response, and that may be a Secret.
+        let ours = tracing_subscriber::registry().with(Targets::new().with_target("kube_retain", self.log_level));
+        let lines =
+            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let _ = match self.log_format {
+            Format::Text => ours.with(lines).try_init(),
+            Format::Json => ours.with(lines.json().flatten_event(true)).try_init(),
+        };
+    }
+}

@@ -1,0 +1,103 @@
+//! Flags that several commands share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
+use serde::Deserialize;
+
+use crate::cluster::Cluster;
+use crate::documents::Source;
+use crate::policy;
+use crate::retain::builtin::Builtin;
+use crate::retain::{Globs, Policy, Settings, Syncers};
+
+#[derive(Deserialize)]
+struct Preset {
+    users: Vec<String>,
+    managers: Vec<String>,
+}
+
+static PRESETS: LazyLock<BTreeMap<String, Preset>> =
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("../../charts/kube-retain/syncers.yaml")).unwrap_or_default());
+
+/// What decides a review's outcome.
+#[derive(Args)]
+#[command(next_help_heading = "Rules")]
+pub struct RuleOptions {
+    /// A file or folder of RetentionPolicies or Karmada customizations. Repeats
+    #[arg(long, value_name = "PATH")]
+    pub policy: Vec<PathBuf>,
+    /// A preset of users and field managers. Repeats; none clears the presets before it
+    #[arg(long, value_name = "NAME", default_value = "karmada", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(PRESETS.keys().map(String::as_str).chain(["none"])))]
+    syncer: Vec<String>,
+    /// A user that is a syncer too. Repeats
+    #[arg(long, value_name = "GLOB", value_parser = NonEmptyStringValueParser::new())]
+    syncer_user: Vec<String>,
+    /// A group whose members are syncers too. Repeats
+    #[arg(long, value_name = "GLOB", value_parser = NonEmptyStringValueParser::new())]
+    syncer_group: Vec<String>,
+    /// A field manager that a syncer writes as. Its fields are not local, and a request that names it is a syncer's. Repeats
+    #[arg(long, value_name = "GLOB", value_parser = NonEmptyStringValueParser::new())]
+    syncer_manager: Vec<String>,
+    /// A built-in rule to turn off. Repeats
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = Builtin::ALL.map(Builtin::name))]
+    disable_rule: Vec<String>,
+    /// Obey and retain skip and keep annotations that were set in this cluster
+    #[arg(long)]
+    trust_local_annotations: bool,
+    /// Retain the replicas of a HorizontalPodAutoscaler's target even without the label
+    #[arg(long)]
+    pub retain_autoscaled: bool,
+}
+
+impl RuleOptions {
+    pub fn settings(&self) -> Settings {
+        let chosen = self.syncer.iter().rev().take_while(|name| *name != "none");
+        let presets: Vec<_> = chosen.filter_map(|name| PRESETS.get(name)).collect();
+        Settings {
+            syncers: Syncers {
+                users: Globs::new(presets.iter().flat_map(|preset| &preset.users).chain(&self.syncer_user)),
+                groups: Globs::new(&self.syncer_group),
+                managers: Globs::new(presets.iter().flat_map(|preset| &preset.managers).chain(&self.syncer_manager)),
+            },
+            disabled: self.disable_rule.iter().filter_map(|name| Builtin::named(name)).collect(),
+            trust_local_annotations: self.trust_local_annotations,
+        }
+    }
+
+    pub fn load_policies(&self) -> Result<Vec<Arc<Policy>>> {
+        policy::files::load(Source::documents_of(Source::read_all(&self.policy)?)?)
+    }
+
+    /// A write that only removes fields does not show which manager made it.
+    pub fn names_writers_but_no_manager(&self) -> bool {
+        self.syncer_manager.is_empty() && !(self.syncer_user.is_empty() && self.syncer_group.is_empty())
+    }
+}
+
+/// How to reach a cluster, as with kubectl.
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterOptions {
+    /// The kubeconfig file, if not the one that kubectl would use
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context, if not its current one
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl ClusterOptions {
+    pub async fn config(&self) -> Result<kube::Config> {
+        Cluster::user_config(self.kubeconfig.as_deref(), self.context.clone()).await
+    }
+
+    pub async fn connect(&self) -> Result<Cluster> {
+        Cluster::new(self.config().await?)
+    }
+}

@@ -1,0 +1,131 @@
+//! `kube-retain test`: runs case files in the layout of Karmada's interpreter tests.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::options::RuleOptions;
+use super::terminal::{BAD, BOLD, DIM, GOOD, NOTE, plain, write_difference};
+use crate::documents::{Document, Source};
+use crate::policy;
+use crate::retain::{self, Json, Object, Place, Policies, Settings};
+
+/// In an expected object, any value or none will do here.
+const ANYTHING: &str = "{{EXCLUDE}}";
+
+#[derive(Args)]
+pub struct Test {
+    /// Files or folders of cases. Without --policy, the policies among them are the ones tested
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    rules: RuleOptions,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Case {
+    name: String,
+    desired_obj: Map<String, Value>,
+    observed_obj: Map<String, Value>,
+    output: Expected,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Expected {
+    Retained(Map<String, Value>),
+    /// Part of the denial's text.
+    Denied(String),
+}
+
+impl Test {
+    pub fn run(self, out: &mut impl Write) -> Result<bool> {
+        let documents = Source::documents_of(Source::read_all(&self.paths)?)?;
+        let (policies, cases): (Vec<_>, Vec<_>) = documents.into_iter().partition(|one| policy::is_policy(&one.value));
+        let policies =
+            if self.rules.policy.is_empty() { policy::files::load(policies) } else { self.rules.load_policies() };
+        let (policies, settings) = (Policies::new(policies?), self.rules.settings());
+
+        // Karmada keeps the cases of its other operations in the same folders.
+        let is_ours = |one: &&Document| {
+            one.value.get("operation").and_then(Value::as_str).is_none_or(|name| name.eq_ignore_ascii_case("Retain"))
+        };
+        let cases: Vec<_> =
+            cases.iter().filter(is_ours).map(|document| Ok((read_case(document)?, document))).collect::<Result<_>>()?;
+        ensure!(!cases.is_empty(), "found no test case: a case has name, desiredObj, observedObj and output.retained");
+
+        let mut failed = 0;
+        for (case, document) in &cases {
+            let mut findings = Vec::new();
+            case.check(&settings, &policies, &mut findings)?;
+            if findings.is_empty() {
+                writeln!(out, "{GOOD}ok{GOOD:#}    {}", plain(&case.name))?;
+            } else {
+                failed += 1;
+                writeln!(
+                    out,
+                    "{BAD}FAIL{BAD:#}  {} {DIM}({}){DIM:#}",
+                    plain(&case.name),
+                    plain(&document.locate("name"))
+                )?;
+                out.write_all(&findings)?;
+            }
+        }
+        writeln!(out, "\n{} passed, {failed} failed", cases.len() - failed)?;
+        Ok(failed == 0)
+    }
+}
+
+fn read_case(document: &Document) -> Result<Case> {
+    serde_path_to_error::deserialize(&document.value).map_err(|error| {
+        let field = error.path().to_string();
+        let at = if field == "." { String::new() } else { format!("{field}: ") };
+        anyhow!("{}: not a test case: {at}{}", document.locate(&field), error.inner())
+    })
+}
+
+impl Case {
+    /// Writes nothing if the case holds.
+    fn check(&self, settings: &Settings, policies: &Policies, out: &mut Vec<u8>) -> Result<()> {
+        let [desired, observed] =
+            [serde_json::to_string(&self.desired_obj)?, serde_json::to_string(&self.observed_obj)?];
+        let (desired, observed) = (&Object::parse(&desired)?, &Object::parse(&observed)?);
+        let outcome = retain::review(
+            retain::Write { desired, observed, field_manager: None, autoscaler: None },
+            settings,
+            policies,
+        );
+        let expected = match (&self.output, outcome.denial().map(ToString::to_string)) {
+            (Expected::Denied(part), Some(denial)) if denial.contains(part) => return Ok(()),
+            (_, Some(denial)) => return Ok(writeln!(out, "  the write is denied by {}", plain(&denial))?),
+            (Expected::Denied(_), None) => return Ok(writeln!(out, "  the write is not denied")?),
+            (Expected::Retained(object), None) => serde_json::to_string(object)?,
+        };
+
+        let (expected, actual) = (Object::parse(&expected)?.full_body(), outcome.result.full_body());
+        let is_excluded = |value: &Json<'_>| value.as_str() == Some(ANYTHING);
+        for change in retain::diff(Place::default(), Some(&expected), Some(&actual)) {
+            let (path, values) = (change.place.to_string(), [change.was.as_ref(), change.value()]);
+            if values == [None, None] {
+                writeln!(out, "  {BOLD}{path}{BOLD:#} is at another position in its list")?;
+            } else if !change.was.as_ref().is_some_and(is_excluded) {
+                writeln!(out, "  {BOLD}{path}{BOLD:#} {DIM}(- expected, + actual){DIM:#}")?;
+                write_difference(out, observed.kind(), &path, values)?;
+            }
+        }
+        if !out.is_empty() {
+            for failure in &outcome.failures {
+                writeln!(out, "  {NOTE}skipped{NOTE:#} {}", plain(&failure.to_string()))?;
+            }
+            for passed in outcome.passed.iter().filter(|passed| policies.contains(&passed.rule)) {
+                writeln!(out, "  {DIM}{passed}{DIM:#}")?;
+            }
+        }
+        Ok(())
+    }
+}
