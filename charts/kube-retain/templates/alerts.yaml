@@ -1,0 +1,54 @@
+{{- with .Values.monitoring.prometheusRule }}
+{{- if .enabled }}
+{{- $all := .selector | replace "\n" " " }}
+{{- $also := ternary "" (print "," $all) (empty $all) }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "kube-retain.metadata" (dict "root" $ "labels" .labels) | nindent 2 }}
+spec:
+  groups:
+    - name: kube-retain
+      rules:
+        - alert: KubeRetainDown
+          expr: |-
+            absent(kube_retain_ready{ {{- $all -}} } == 1)
+          for: 2m
+          labels: {severity: critical}
+          annotations: {summary: "No replica is ready, so syncers' writes are not being reviewed."}
+        - alert: KubeRetainSlow
+          expr: |-
+            histogram_quantile(0.99, sum by (le) (rate(kube_retain_review_duration_seconds_bucket{ {{- $all -}} }[5m]))) > 0.5
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: "Reviews take more than half a second, which holds up syncers."}
+        - alert: KubeRetainDenying
+          expr: |-
+            sum by (kind) (increase(kube_retain_reviews_total{outcome="denied"{{ $also }}}[20m])) > 0
+          for: 2m
+          labels: {severity: warning}
+          annotations: {summary: "A failing policy is denying syncers' writes."}
+        - alert: KubeRetainCertificateExpiring
+          expr: |-
+            min(kube_retain_certificate_expiry_timestamp_seconds{ {{- $all -}} }) - time() < 7 * 86400
+          for: 15m
+          labels: {severity: warning}
+          annotations: {summary: "A replica's certificate expires within a week."}
+        {{- if .noSyncerWrites }}
+        - alert: KubeRetainNoSyncerWrites
+          expr: |-
+            sum(max_over_time(kube_retain_reviews_total{writer="syncer"{{ $also }}}[1d])) == 0
+          for: 1d
+          labels: {severity: warning}
+          annotations: {summary: "No syncer's write has been seen. The syncer may run under another name."}
+        {{- end }}
+        {{- if .reverts }}
+        - alert: KubeRetainReverting
+          expr: |-
+            sum by (kind) (increase(kube_retain_reverted_total{ {{- $all -}} }[15m])) > 0
+          for: 30m
+          labels: {severity: info}
+          annotations: {summary: "Syncers keep overwriting local fields."}
+        {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,148 @@
+# enforce patches writes. audit only reports what it would keep, and fails open.
+mode: enforce
+
+# Whose writes are reviewed. These values give both the server's flags and the webhook's matchConditions.
+syncers:
+  karmada: true
+  argocd: false
+  flux: false
+  fleet: false
+  ocm: false
+  # Globs. Any match counts. Name the field manager of each user that you add.
+  users: []
+  groups: []
+  managers: []
+
+# Built-in rules to turn off: restart-stamps, reload-markers, replicas, revision, empty-structs.
+disabledRules: []
+# Retain the replicas of a HorizontalPodAutoscaler's target even without the label.
+retainAutoscaled: false
+# Obey skip and keep annotations that were set in this cluster.
+trustLocalAnnotations: false
+# Record Retained and Reverted Events.
+events: true
+# Whole RetentionPolicy or Karmada ResourceInterpreterCustomization documents, as objects or as text.
+policies: []
+
+webhook:
+  # Fail, because a syncer retries, whereas a lost value is lost for good. Audit mode always uses Ignore.
+  failurePolicy: Fail
+  # Short, because one slow member holds up Karmada's whole fleet.
+  timeoutSeconds: 3
+  # Kinds to review besides Deployments, StatefulSets and DaemonSets, such as
+  # {apiGroups: [""], apiVersions: [v1], resources: [configmaps]}.
+  extraRules: []
+  # Namespaces to leave out besides kube-system and the release's.
+  excludedNamespaces: []
+  # Review only objects with such labels.
+  objectSelector: {}
+
+certificates:
+  # self, certManager or existingSecret.
+  source: self
+  # For self and certManager. Each is renewed after two thirds of its life.
+  lifetime: 2160h
+  caLifetime: 43800h
+  # For certManager: an issuer that fills in ca.crt. Without one, the chart adds a CA of its own.
+  issuerRef: {}
+  # For existingSecret: a Secret with tls.crt and tls.key, and the PEM of its CA.
+  secretName: ""
+  caBundle: ""
+  # The PEM of a CA. If set, the API server must present a client certificate from it.
+  clientCA: ""
+
+crds:
+  # Install and upgrade the RetentionPolicy CRD. It stays on uninstall, with all policies.
+  install: true
+
+karmada:
+  # Install on a Karmada hub, for all its members.
+  hub: false
+  # Which members get it. Empty means all.
+  clusterAffinity: {}
+  # The kinds for which the hub gets a retention script. Karmada allows one for each kind.
+  retainedKinds: [MutatingWebhookConfiguration, ValidatingWebhookConfiguration, Secret]
+
+monitoring:
+  # prometheus.io/* annotations on the pods.
+  scrapeAnnotations: true
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # Label matchers for every query, such as cluster="eu-1".
+    selector: ""
+    # Also alert when no syncer's write has been seen for a day.
+    noSyncerWrites: false
+    # Also alert when local fields keep being overwritten.
+    reverts: false
+  dashboard:
+    # A ConfigMap for Grafana's sidecar.
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+image:
+  repository: kube-retain
+  # Defaults to the chart's appVersion. A digest takes the tag's place.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+# Private GKE clusters reach pods on 443 and 10250 only. With hostNetwork, choose ports that are free on the nodes.
+port: 10250
+metricsPort: 8080
+hostNetwork: false
+# How long a pod goes on answering after it is told to stop.
+shutdownDelaySeconds: 5
+log:
+  level: info
+  format: json
+
+service:
+  port: 443
+  # Empty means the cluster's primary family, IPv4 or IPv6, which is what the pods listen on.
+  ipFamilies: []
+
+networkPolicy:
+  enabled: false
+  # Peers that may reach each port. Empty means all: on hosted clusters no selector matches the API server.
+  webhookFrom: []
+  metricsFrom: []
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# The requests cover ordinary load. The limit covers two runaway scripts and a flood of the largest reviews.
+resources:
+  requests:
+    cpu: 20m
+    memory: 32Mi
+  limits:
+    memory: 512Mi
+
+# Set runAsUser and runAsGroup to null on OpenShift.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# Empty spreads the replicas over nodes.
+topologySpreadConstraints: []
+podAnnotations: {}
+podLabels: {}
+extraEnv: []
+fullnameOverride: ""
