@@ -35,6 +35,14 @@ need() {
     ln -sf "$prefix/bin/$program" "$tools/bin/$1"
 }
 
+need_control_plane() {
+    need openssl openssl=3
+    need etcd etcd=3.4.16
+    need kube-apiserver kubernetes-server=1.34.3
+    need kube-controller-manager kubernetes-server=1.34.3
+    need kubectl kubernetes-client=1.34.3
+}
+
 # debian_package NAME: unpacks the distribution's package under $tools/debian. It keeps its own package lists.
 debian_package() {
     have apt-get || return 1

@@ -21,7 +21,9 @@ impl<'a> Ownership<'_, 'a> {
     fn strip(&self, value: &Json<'a>, place: &mut Place<'a>) -> Option<Json<'a>> {
         let owners = self.of(place);
         if !owners.are_split() {
-            return (!self.was_set_here(place)).then(|| value.clone());
+            // What nobody owns is mostly a default. But scaling to zero also leaves the count without an owner.
+            let was_scaled_down = place.field() == "replicas" && owners.are_none() && *value == Json::Number(0.into());
+            return (!was_scaled_down && !self.was_set_here(place)).then(|| value.clone());
         }
         // An adopted object is local throughout, and yet its syncer sends containers.
         let is_adopted = matches!(place.field(), "containers" | "initContainers") && self.is_local(place);

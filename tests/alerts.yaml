@@ -1,0 +1,82 @@
+# promtool's unit tests for the chart's alerts. tests/e2e/monitoring.rs renders rules.json beside this file.
+rule_files: [rules.json]
+tests:
+  - name: down only when no replica is ready
+    interval: 1m
+    input_series:
+      - {series: 'kube_retain_ready{pod="a"}', values: 1 1 0x20}
+      - {series: 'kube_retain_ready{pod="b"}', values: 1x9 stale}
+    alert_rule_test:
+      - {alertname: KubeRetainDown, eval_time: 9m}
+      - alertname: KubeRetainDown
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No replica is ready, so syncers' writes are not being reviewed."}
+
+  - name: slow once reviews have been slow for ten minutes
+    interval: 1m
+    input_series:
+      - {series: 'kube_retain_review_duration_seconds_bucket{le="0.5"}', values: 0+100x20 2090+90x20}
+      - {series: 'kube_retain_review_duration_seconds_bucket{le="1"}', values: 0+100x41}
+      - {series: 'kube_retain_review_duration_seconds_bucket{le="+Inf"}', values: 0+100x41}
+    alert_rule_test:
+      - {alertname: KubeRetainSlow, eval_time: 25m}
+      - alertname: KubeRetainSlow
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Reviews take more than half a second, which holds up syncers."}
+
+  - name: denying after one denial, and not for ever
+    interval: 1m
+    input_series:
+      - {series: 'kube_retain_reviews_total{kind="Job",outcome="denied"}', values: 0x9 1x40}
+      - {series: 'kube_retain_reviews_total{kind="Job",outcome="patched"}', values: 0+5x50}
+    alert_rule_test:
+      - {alertname: KubeRetainDenying, eval_time: 9m}
+      - alertname: KubeRetainDenying
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Job}
+            exp_annotations: {summary: "A failing policy is denying syncers' writes."}
+      - {alertname: KubeRetainDenying, eval_time: 40m}
+
+  - name: expiring in the last week of any replica's certificate
+    interval: 1m
+    input_series:
+      - {series: 'kube_retain_certificate_expiry_timestamp_seconds{pod="a"}', values: 606600x60}
+      - {series: 'kube_retain_certificate_expiry_timestamp_seconds{pod="b"}', values: 9000000x60}
+    alert_rule_test:
+      - {alertname: KubeRetainCertificateExpiring, eval_time: 29m}
+      - alertname: KubeRetainCertificateExpiring
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "A replica's certificate expires within a week."}
+
+  - name: no syncer writes until the first one
+    interval: 1h
+    input_series:
+      - {series: 'kube_retain_reviews_total{writer="syncer"}', values: 0x29 1x5}
+      - {series: 'kube_retain_reviews_total{writer="local"}', values: 0+9x35}
+    alert_rule_test:
+      - {alertname: KubeRetainNoSyncerWrites, eval_time: 20h}
+      - alertname: KubeRetainNoSyncerWrites
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "No syncer's write has been seen. The syncer may run under another name."}
+      - {alertname: KubeRetainNoSyncerWrites, eval_time: 31h}
+
+  - name: reverting only where it goes on
+    interval: 1m
+    input_series:
+      - {series: 'kube_retain_reverted_total{kind="Deployment"}', values: 0+1x60}
+      - {series: 'kube_retain_reverted_total{kind="StatefulSet"}', values: 0 1x60}
+    alert_rule_test:
+      - alertname: KubeRetainReverting
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: info, kind: Deployment}
+            exp_annotations: {summary: "Syncers keep overwriting local fields."}

@@ -1,0 +1,193 @@
+//! `explain`, `test` and the small commands, on files as people have them.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn yaml(objects: &[Value]) -> String {
+    objects
+        .iter()
+        .map(|object| format!("---\n# Source: chart/x.yaml\n{}", serde_saphyr::to_string(object).unwrap()))
+        .collect()
+}
+
+fn explain(desired: impl AsRef<[u8]>, observed: impl AsRef<[u8]>, flags: &[&str]) -> Finished {
+    let folder = Folder::new();
+    let mut command = Command::new(BINARY);
+    run(
+        command.args(["explain", "--desired=-", "--observed", &folder.write("observed", observed)]).args(flags),
+        desired,
+    )
+}
+
+fn live(name: &str) -> Value {
+    merged(
+        merged(deployment(name), restart_patch(STAMP)),
+        json!({"metadata": {"namespace": "prod"}, "spec": {"replicas": 7}}),
+    )
+}
+
+#[test]
+fn explain_gives_the_servers_answer_to_a_review() {
+    let webhook = Webhook::start(&[]);
+    for name in ["restart", "promotion", "label-set-on-member"] {
+        let file = project(&format!("tests/reviews/{name}.json"));
+        assert_eq!(
+            kube_retain(&["explain", "--review", &file, "-o", "patch"]).success().trim(),
+            webhook.patch(&recorded(name))
+        );
+    }
+    let passed =
+        kube_retain(&["explain", "--review", &project("tests/reviews/restart.json"), "--syncer=none"]).success();
+    assert_has(passed, &["the writer is no syncer"]);
+}
+
+#[test]
+fn explain_says_what_is_kept_and_why_the_rest_lands() {
+    let later = merged(deployment("b"), restart_patch("2030-01-01T00:00:00Z"));
+    let observed = json!({"apiVersion": "v1", "kind": "List", "items": [live("b"), live("a")]});
+    let told =
+        explain(yaml(&[labelled(deployment("a")), later, deployment("new")]), observed.to_string(), &[]).success();
+    let [a, b, new] = told.split("Deployment ").skip(1).collect::<Vec<_>>()[..] else { panic!("{told}") };
+    assert_has(
+        a,
+        &[
+            "prod/a",
+            "kept by replicas: spec.replicas\n    - 2\n    + 7",
+            "kept by restart-stamps",
+            "--show-managed-fields",
+        ],
+    );
+    assert_has(
+        b,
+        &["nothing is kept", "the write's stamp is later", "replicas lets spec.replicas land: there is no label"],
+    );
+    assert_has(new, &["there is no such object yet"]);
+    assert_has(
+        explain(yaml(&[deployment("a")]), yaml(&[live("a")]), &["--as=someone"]).success(),
+        &["the writer is no syncer"],
+    );
+}
+
+#[test]
+fn explain_reads_every_encoding_alike() {
+    let (desired, expected) = (yaml(&[deployment("a")]), merged(deployment("a"), restart_patch(STAMP)));
+    let windows = format!("\u{feff}{}", yaml(&[live("a")]).replace('\n', "\r\n"));
+    let utf16 = |unit: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+    for observed in [
+        windows.clone().into_bytes(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        format!("{}\n{}", live("z"), live("a")).into(),
+    ] {
+        assert_eq!(
+            serde_json::from_str::<Value>(&explain(&desired, &observed, &["-o=json"]).success()).unwrap(),
+            expected
+        );
+        assert_eq!(
+            serde_saphyr::from_str::<Value>(&explain(&desired, &observed, &["-o=yaml"]).success()).unwrap(),
+            expected
+        );
+    }
+}
+
+#[test]
+fn explain_hides_a_secrets_values() {
+    let secret = |value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "annotations": {"copy": value}}, "data": {"key": value}});
+    let folder = Folder::new();
+    let rules = folder.write(
+        "p.json",
+        policy("all", &secret(""), json!({"rules": [{"path": "data.key"}, {"path": "$", "keep": "Always"}]}))
+            .to_string(),
+    );
+    let told = explain(secret("hunter1").to_string(), secret("hunter2").to_string(), &["--policy", &rules]).success();
+    assert!(told.contains("kept by all: data.key\n    - (hidden)") && !told.contains("hunter"), "{told}");
+}
+
+#[test]
+fn explain_names_what_is_wrong_with_its_input() {
+    let a = yaml(&[deployment("a")]);
+    for (desired, observed, cause) in [
+        ("", a.as_str(), "standard input holds no object"),
+        ("a: b\n c: [", &a, "standard input:2: neither YAML nor JSON"),
+        (&format!("{a}---\nreplicas: 3\n"), &a, "not a Kubernetes object"),
+        (&a, &yaml(&[live("b")]), "the first desired is Deployment a, the first observed Deployment prod/b"),
+        (
+            &a,
+            &yaml(&[live("a"), merged(live("a"), json!({"metadata": {"namespace": "dev"}}))]),
+            "choose with --namespace",
+        ),
+    ] {
+        assert_has(explain(desired, observed, &[]).failure(2), &[cause]);
+    }
+    assert_has(
+        kube_retain(&["explain", "--desired", &project("examples/policies/job.yaml")]).failure(2),
+        &["without --observed"],
+    );
+}
+
+#[test]
+fn every_example_policy_passes_cases_that_fail_without_it() {
+    for entry in fs::read_dir(project("examples/policies")).unwrap() {
+        let file = entry.unwrap().path().display().to_string();
+        let cases = file.replace("examples/policies", "examples/tests");
+        kube_retain(&["test", &cases, "--policy", &file]).success();
+        assert_has(kube_retain(&["test", &cases]).failure(1), &["FAIL", "(- expected, + actual)"]);
+    }
+    assert_has(
+        kube_retain(&["test", &project("examples/tests"), "--policy", &project("examples/policies")]).success(),
+        &[" 0 failed"],
+    );
+}
+
+#[test]
+fn test_reads_karmadas_layout_and_reports_each_failure() {
+    let (folder, map) = (Folder::new(), |data| config_map("c", data));
+    folder.write(
+        "policy.yaml",
+        yaml(&[policy("p", &map(json!({})), script("d.data.at = os.date() assert(d.data.a, 'no a')"))]),
+    );
+    let case = |name, data, output| json!({"name": name, "description": "", "operation": "Retain", "desiredObj": map(data), "observedObj": map(json!({})), "output": output});
+    let cases = [
+        case("excluded", json!({"a": "1"}), json!({"retained": map(json!({"a": "1", "at": "{{EXCLUDE}}"}))})),
+        case("denied", json!({"b": "1"}), json!({"denied": "no a"})),
+        case("wrong", json!({"a": "1"}), json!({"retained": map(json!({"a": "2", "at": "{{EXCLUDE}}"}))})),
+        json!({"name": "health", "operation": "InterpretHealth"}),
+    ];
+    folder.write("testdata/cases.yaml", yaml(&cases));
+    assert_has(
+        kube_retain(&["test", &folder.path("")]).failure(1),
+        &["FAIL  wrong", "data.a (- expected, + actual)\n    - \"2\"\n    + \"1\"", "2 passed, 1 failed"],
+    );
+    assert_has(kube_retain(&["test", &folder.path("policy.yaml")]).failure(2), &["found no test case"]);
+    assert_has(
+        kube_retain(&["test", &folder.write("typo.yaml", "name: x\ndesired: {}\n")]).failure(2),
+        &["typo.yaml:1: not a test case: missing field `desiredObj`"],
+    );
+}
+
+#[test]
+fn it_is_a_kubectl_plugin_with_completions_that_honours_no_color() {
+    let folder = Folder::new();
+    std::os::unix::fs::symlink(BINARY, folder.path("kubectl-retain")).unwrap();
+    let plugin = |words: &[&str], variables: &[&str]| {
+        let mut kubectl = Command::new("kubectl");
+        kubectl
+            .env("PATH", format!("{}:{}", folder.path(""), std::env::var("PATH").unwrap()))
+            .env("KUBECONFIG", "/dev/null")
+            .env_remove("NO_COLOR");
+        run(kubectl.arg("retain").args(words).envs(variables.iter().map(|name| (name, "1"))), "").success()
+    };
+    assert_has(plugin(&["--help"], &[]), &["Usage: kubectl retain"]);
+    assert_has(plugin(&["--version"], &[]), &[env!("CARGO_PKG_VERSION")]);
+    assert_has(plugin(&["completions", "bash"], &[]), &["--trust-local-annotations"]);
+    let explain = ["explain", "--review", &project("examples/restart-review.json")];
+    assert_eq!(
+        [&["CLICOLOR_FORCE"][..], &["CLICOLOR_FORCE", "NO_COLOR"], &[]]
+            .map(|set| plugin(&explain, set).contains('\u{1b}')),
+        [true, false, false]
+    );
+}

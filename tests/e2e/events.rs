@@ -1,0 +1,56 @@
+//! What `kubectl describe` tells about a retained or reverted field.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn events_name_what_was_kept_what_was_lost_and_the_line_that_would_keep_it() {
+    let cluster = Cluster::start("");
+    let webhook = Webhook::start(&["--kubeconfig", &cluster.kubeconfig]);
+    cluster.register(webhook.address, &webhook.ca(), &["deployments"]);
+    let (hub, set_variable) =
+        (cluster.api.karmada(), |name| cluster.kubectl(&format!("set env deployment/{name} TOKEN=hunter2")));
+    let described = |words: &str| {
+        wait_for(words, || Some(cluster.kubectl("describe deployment/web")).filter(|text| text.contains(words)))
+    };
+
+    hub.create(&deployment("dry"));
+    set_variable("dry");
+    cluster.kubectl("rollout restart deployment/dry");
+    hub.send("PUT", &format!("{}?dryRun=All", path_of(&deployment("dry"))), &deployment("dry")).unwrap().json();
+
+    hub.create(&deployment("web"));
+    cluster.kubectl("rollout restart deployment/web");
+    set_variable("web");
+    hub.put(&deployment("web"));
+    assert_has(
+        described("Retained"),
+        &["restartedAt'] (restart-stamps) in a write by system:serviceaccount:karmada-cluster"],
+    );
+    let reverted = described("Reverted");
+    assert_has(&reverted, &["which kubectl-set had set"]);
+    for _ in 0..2 {
+        set_variable("web");
+        hub.put(&deployment("web"));
+    }
+    described("are in a fight over");
+    assert_eq!(webhook.metric(&[r#"reverted_total{kind="Deployment"}"#]), 3.0);
+
+    let line = reverted.split("at the syncer's source: ").nth(1).unwrap().lines().next().unwrap();
+    set_variable("web");
+    let kept =
+        hub.put(&merged(deployment("web"), json!({"metadata": {"annotations": {"kube-retain.dev/keep": line}}})));
+    assert_eq!(
+        kept["spec"]["template"]["spec"]["containers"][0]["env"],
+        json!([{"name": "TOKEN", "value": "hunter2"}])
+    );
+
+    described("(restart-stamps, keep)");
+    let events = cluster.api.get("/api/v1/namespaces/default/events");
+    assert_eq!(
+        list(&events["items"]).iter().map(|event| &event["involvedObject"]["name"]).collect::<Vec<_>>(),
+        ["web"; 3]
+    );
+    assert!(!events.to_string().contains("hunter2"));
+}

@@ -1,0 +1,18 @@
+//! The built binary against real etcd, kube-apiserver, kubectl, Helm and Prometheus. `tests/run` provides them.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
+
+mod availability;
+mod chart;
+mod cli;
+mod doctor;
+mod events;
+mod faults;
+mod lifecycle;
+mod monitoring;
+mod overload;
+mod policies;
+mod protocol;
+mod rollouts;
+mod support;
+mod syncers;

@@ -1,0 +1,101 @@
+//! More than the server can take, and clients that hold on to what they get.
+
+use std::net::TcpStream;
+use std::thread;
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn two_hundred_of_the_largest_reviews_stay_inside_the_charts_memory_limit() {
+    let webhook = Webhook::start(&[]);
+    let large = review_of_restarted(&with_pod(deployment("web"), json!({"args": vec!["x".repeat(1000); 3660]})));
+    assert!(large.len() >= 7 << 20);
+    let replies: Vec<_> = thread::scope(|scope| {
+        let senders: Vec<_> = (0..200).map(|_| scope.spawn(|| webhook.post(&large))).collect();
+        assert_has(webhook.patch(&recorded("restart")), &["restartedAt"]);
+        senders.into_iter().map(|sender| sender.join().unwrap()).collect()
+    });
+    let answered = replies.iter().filter(|reply| reply.status == 200).count();
+    let deferred =
+        replies.iter().filter(|reply| reply.status == 429 && reply.headers.contains_key("retry-after")).count();
+    let (peak, values) = (webhook.process.mebibytes("VmHWM"), render(json!({})));
+    println!("overload: {answered} answered, {deferred} deferred, peak {peak:.0} MiB");
+    assert!(
+        answered > 0 && answered + deferred == 200,
+        "{:?}",
+        replies.iter().find(|reply| ![200, 429].contains(&reply.status))
+    );
+    assert_eq!(
+        of_kind(&values, "Deployment")["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"],
+        "512Mi"
+    );
+    assert!(peak < 256.0, "the other half of the limit is for scripts");
+}
+
+#[test]
+fn stalled_handshakes_idle_connections_and_slow_senders_starve_no_review() {
+    assert!(rlimit::increase_nofile_limit(16_384).unwrap() > 6000, "this test needs more open files");
+    let webhook = Webhook::start(&[]);
+    let mut in_use = webhook.wire();
+    in_use.post(&recorded("restart"));
+    let idle: Vec<_> = (0..300).map(|_| webhook.wire()).collect();
+    let mut stalled: Vec<_> = (0..3500).map(|_| TcpStream::connect(webhook.address).unwrap()).collect();
+    thread::sleep(std::time::Duration::from_millis(1500));
+    stalled.extend((0..1000).map(|_| TcpStream::connect(webhook.address).unwrap()));
+    // Some have sent a single byte, and three have sent enough to be given memory.
+    let slow = [1; 100].into_iter().chain([100_000; 3]).map(|sent| {
+        let mut wire = webhook.wire();
+        wire.begin("?timeout=30s", 24 << 20, &vec![b' '; sent]);
+        wire
+    });
+    let slow: Vec<_> = slow.collect();
+
+    for size in [10, 200, 2000] {
+        let review = review_of_restarted(&with_pod(deployment("web"), json!({"args": vec!["x".repeat(1000); size]})));
+        assert_has(webhook.patch(&review), &["restartedAt"]);
+    }
+    assert_has(in_use.post(&recorded("restart")), &["200 OK"]);
+    drop((idle, stalled, slow));
+}
+
+#[test]
+fn a_body_that_misses_the_requests_timeout_is_given_up() {
+    let webhook = Webhook::start(&[]);
+    let mut wire = webhook.wire();
+    wire.begin("?timeout=1s", 100, b"{");
+    assert_has(wire.answer(), &["408"]);
+}
+
+#[test]
+fn runaway_scripts_hold_up_neither_health_checks_nor_other_reviews() {
+    let (folder, map) = (Folder::new(), config_map("c", json!({})));
+    let webhook = Webhook::start(&[
+        "--policy",
+        &folder.write("p.json", policy("spin", &map, script("while true do end")).to_string()),
+    ]);
+    thread::scope(|scope| {
+        let runaways: Vec<_> = (0..40).map(|_| scope.spawn(|| webhook.post(&review(&map, &map)).status)).collect();
+        wait_until("the first denial", || webhook.metric(&["denied"]) > 0.0);
+        assert_has(webhook.patch(&recorded("restart")), &["restartedAt"]);
+        assert!(webhook.get("/healthz").is_some());
+        assert!(webhook.metric(&["denied"]) < 20.0, "that review waited for the scripts");
+        // Two at a time cannot get through forty in half of the timeout.
+        let statuses: std::collections::BTreeSet<_> = runaways.into_iter().map(|one| one.join().unwrap()).collect();
+        assert_eq!(Vec::from_iter(statuses), [200, 429]);
+    });
+}
+
+#[test]
+fn metric_labels_stay_bounded_whatever_kinds_are_sent() {
+    let webhook = Webhook::start(&[]);
+    let lines_after = |kinds: std::ops::Range<u32>| {
+        for kind in kinds.map(|number| format!("Kind{number}")).chain(["\"}\n".into(), "K".repeat(9999)]) {
+            webhook.patch(&review_of_restarted(&merged(deployment("web"), json!({"kind": kind}))));
+        }
+        webhook.get("/metrics").unwrap().lines().count()
+    };
+    assert_eq!(lines_after(0..100), lines_after(100..400));
+    assert!(webhook.metric(&["reviews_total", r#"kind="other""#]) > 300.0);
+}

@@ -1,0 +1,18 @@
+//! What the tests and the benchmarks stand on. All of it stays on loopback and ends with its owner.
+
+mod cluster;
+mod http;
+mod node;
+mod objects;
+mod process;
+mod proxy;
+mod release;
+mod webhook;
+
+pub use cluster::*;
+pub use http::*;
+pub use objects::*;
+pub use process::*;
+pub use proxy::*;
+pub use release::*;
+pub use webhook::*;

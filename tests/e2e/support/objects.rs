@@ -1,0 +1,84 @@
+//! Objects and reviews to test with.
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use super::project;
+
+pub const KARMADA: &str = "system:serviceaccount:karmada-cluster:karmada-member1";
+pub const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+pub const STAMP: &str = "2026-03-01T02:00:00Z";
+
+pub fn merged(mut object: Value, patch: Value) -> Value {
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+pub fn deployment(name: &str) -> Value {
+    let template =
+        json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "app", "image": "app:1"}]}});
+    let spec = json!({"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": template});
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn labelled(workload: Value) -> Value {
+    merged(workload, json!({"metadata": {"labels": {RETAIN_REPLICAS: "true"}}}))
+}
+
+pub fn with_pod(workload: Value, pod: Value) -> Value {
+    merged(workload, json!({"spec": {"template": {"spec": pod}}}))
+}
+
+pub fn with_image(workload: Value, image: &str) -> Value {
+    with_pod(workload, json!({"containers": [{"name": "app", "image": image}]}))
+}
+
+pub fn restart_patch(stamp: &str) -> Value {
+    json!({"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: stamp}}}}})
+}
+
+pub fn stamp_of(workload: &Value) -> &Value {
+    &workload["spec"]["template"]["metadata"]["annotations"][RESTARTED_AT]
+}
+
+pub fn image_of(workload: &Value) -> &Value {
+    &workload["spec"]["template"]["spec"]["containers"][0]["image"]
+}
+
+pub fn config_map(name: &str, data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
+}
+
+/// A policy for the kind of `target`.
+pub fn policy(name: &str, target: &Value, spec: Value) -> Value {
+    let spec = merged(json!({"targets": [{"apiVersion": target["apiVersion"], "kind": target["kind"]}]}), spec);
+    json!({"apiVersion": "kube-retain.dev/v1alpha1", "kind": "RetentionPolicy", "metadata": {"name": name}, "spec": spec})
+}
+
+pub fn script(body: &str) -> Value {
+    json!({"lua": format!("function Retain(d, o) {body} return d end")})
+}
+
+/// One of the requests that a real Karmada sent.
+pub fn recorded(name: &str) -> Vec<u8> {
+    std::fs::read(project(&format!("tests/reviews/{name}.json"))).unwrap()
+}
+
+pub fn review(desired: &Value, observed: &Value) -> Vec<u8> {
+    let request = json!({"uid": "1", "operation": "UPDATE", "userInfo": {"username": KARMADA}, "object": desired, "oldObject": observed});
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
+}
+
+/// The review of a write that would undo a restart.
+pub fn review_of_restarted(workload: &Value) -> Vec<u8> {
+    review(workload, &merged(workload.clone(), restart_patch(STAMP)))
+}
+
+pub fn from_base64(text: &Value) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(text.as_str().unwrap_or_default()).unwrap()).unwrap()
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}

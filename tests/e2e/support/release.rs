@@ -1,0 +1,114 @@
+//! The chart, rendered or really installed.
+
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::node::Node;
+use super::*;
+
+pub const HOST: &str = "kube-retain.retain-system.svc";
+pub const SECRET: &str = "/api/v1/namespaces/retain-system/secrets/kube-retain-tls";
+pub const CONFIGURATION: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/kube-retain";
+
+pub fn helm_template(helm: &str, namespace: &str, values: &Value) -> Finished {
+    let words = [
+        "template",
+        "kube-retain",
+        &project("charts/kube-retain"),
+        "--namespace",
+        namespace,
+        "--kube-version=1.28.0",
+        "--values=-",
+    ];
+    run(Command::new(helm).args(words).env("KUBECONFIG", "/dev/null"), values.to_string())
+}
+
+pub fn render(values: Value) -> Vec<Value> {
+    serde_saphyr::from_multiple(&helm_template("helm4", "retain-system", &values).success()).unwrap()
+}
+
+#[track_caller]
+pub fn of_kind<'v>(objects: &'v [Value], kind: &str) -> &'v Value {
+    objects.iter().find(|object| object["kind"] == kind).expect(kind)
+}
+
+/// A cluster with the chart in it, whose pods the real controllers create and roll.
+pub struct Release {
+    node: Arc<Mutex<Node>>,
+    pub cluster: Cluster,
+    helm: &'static str,
+    values: Value,
+}
+
+impl Release {
+    /// Nothing is installed yet.
+    pub fn prepare(helm: &'static str, apiserver_flags: &[&str]) -> Self {
+        let cluster =
+            Cluster::start_with("deployment,replicaset,endpointslice,serviceaccount,garbagecollector", apiserver_flags);
+        cluster.kubectl("create namespace retain-system");
+        cluster.kubectl("label namespace retain-system pod-security.kubernetes.io/enforce=restricted");
+        let node = Arc::new(Mutex::new(Node::new(cluster.api.clone())));
+        let weak = Arc::downgrade(&node);
+        thread::spawn(move || {
+            while weak.upgrade().map(|node| node.lock().unwrap().reconcile()).is_some() {
+                thread::sleep(Duration::from_millis(200));
+            }
+        });
+        // Only root may listen on 443, and this machine may have a kubelet of its own.
+        let values = json!({"service": {"port": free_port()}, "port": free_port(), "metricsPort": free_port()});
+        Self { node, cluster, helm, values }
+    }
+
+    pub fn install(helm: &'static str, values: Value) -> Self {
+        let mut release = Self::prepare(helm, &[]);
+        release.upgrade(values);
+        release.cluster.wait_until_reviewed(&release.cluster.api.karmada());
+        release
+    }
+
+    /// Installs, or upgrades with these values on top of the earlier ones, and waits for the rollout.
+    pub fn upgrade(&mut self, values: Value) {
+        json_patch::merge(&mut self.values, &values);
+        let words = [
+            "upgrade",
+            "--install",
+            "kube-retain",
+            &project("charts/kube-retain"),
+            "--namespace=retain-system",
+            "--values=-",
+        ];
+        run(self.cluster.tool(self.helm).args(words), self.values.to_string()).success();
+        self.wait_for_rollout();
+    }
+
+    pub fn wait_for_rollout(&self) {
+        self.cluster.kubectl("--namespace=retain-system rollout status deployment/kube-retain --timeout=120s");
+        wait_until("the old pods to end", || {
+            self.node().pods.len() == self.values["replicas"].as_u64().unwrap_or(2) as usize
+        });
+    }
+
+    pub fn uninstall(&self) {
+        run(self.cluster.tool(self.helm).args(["uninstall", "kube-retain", "--namespace=retain-system"]), "").success();
+    }
+
+    pub fn node(&self) -> MutexGuard<'_, Node> {
+        self.node.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    pub fn ca_bundle(&self) -> String {
+        from_base64(&self.cluster.api.get(CONFIGURATION)["webhooks"][0]["clientConfig"]["caBundle"])
+    }
+}
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        let mut node = self.node();
+        node.is_down = true;
+        node.pods.clear();
+    }
+}
