@@ -1,1 +1,40 @@
+//! A way in for the benchmarks and the fuzz targets. It is no stable interface.
 
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::documents::Source;
+use crate::metrics::Metrics;
+use crate::policy::{self, Origin, PolicyStore};
+use crate::retain::{Globs, Settings, Syncers};
+use crate::server::Reviewer;
+
+/// The server without its transport, with Karmada as the syncer.
+pub struct Harness(Reviewer);
+
+impl Harness {
+    /// `policies` is the text of a policy file.
+    pub fn new(policies: &str) -> Result<Self> {
+        let store = PolicyStore::default();
+        store.replace(
+            Origin::Files,
+            policy::files::load(Source { name: "policies".into(), text: policies.into() }.documents()?)?,
+        );
+        let syncers =
+            Syncers { users: Globs::new(["*karmada*"]), managers: Globs::new(["karmada-*"]), ..Syncers::default() };
+        Ok(Self(Reviewer {
+            settings: Settings { syncers, ..Settings::default() },
+            audit: false,
+            policies: Arc::new(store),
+            autoscalers: Arc::default(),
+            events: None,
+            metrics: Arc::new(Metrics::new()?),
+        }))
+    }
+
+    /// The encoded answer, or `None` for a malformed review.
+    pub fn review(&self, body: &[u8]) -> Option<Vec<u8>> {
+        self.0.mutate(body, true).ok().flatten()
+    }
+}

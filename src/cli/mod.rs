@@ -92,11 +92,7 @@ fn with_variable(flag: Arg) -> Arg {
 /// Whether the command found all to be well.
 fn execute(command: Command) -> Result<bool> {
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(workers)
-        .thread_stack_size(crate::lua::STACK_BYTES)
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let out = &mut anstream::stdout();
     let result = match command {
         Command::Serve(serve) => runtime.block_on(serve.run()).map(|()| true),

@@ -9,19 +9,20 @@ use std::ffi::c_void;
 use mlua::{Error, Lua, LuaString, Result, Table, Value};
 use serde_json::Number;
 
-use super::sandbox::Deadline;
+use super::{deadline, sandbox};
 use crate::retain::{Json, Text};
 
 const MAX_DEPTH: usize = 256;
 /// About twice what the API server stores. Tables can share their parts, so Lua's own limit does not bound this.
 const MAX_RESULT_BYTES: usize = 8 << 20;
+/// Stands for any index among the keys that lead to a value.
+const ANY_ITEM: Text<'static> = Text::Borrowed("*");
 const BYTES_PER_VALUE: usize = 4;
 /// From here on, doubles skip integers.
 const INEXACT: f64 = (1_u64 << 53) as f64;
 
 pub struct Bridge<'l, 'a> {
     lua: &'l Lua,
-    deadline: Deadline,
     inputs: Vec<Json<'a>>,
     origins: HashMap<*const c_void, Json<'a>>,
     /// Keeps every table that went in alive, so that no new one gets its address.
@@ -36,10 +37,9 @@ pub struct Bridge<'l, 'a> {
 }
 
 impl<'l, 'a> Bridge<'l, 'a> {
-    pub fn new(lua: &'l Lua, deadline: Deadline) -> Result<Self> {
+    pub fn new(lua: &'l Lua) -> Result<Self> {
         Ok(Self {
             lua,
-            deadline,
             inputs: Vec::new(),
             origins: HashMap::with_capacity(64),
             anchors: lua.create_table_with_capacity(64, 0)?,
@@ -73,6 +73,9 @@ impl<'l, 'a> Bridge<'l, 'a> {
                 let table = self.lua.create_table_with_capacity(json.items().len(), json.entries().len())?;
                 self.origins.insert(table.to_pointer(), json.clone());
                 self.anchors.raw_seti(self.origins.len(), &table)?;
+                if self.origins.len().is_multiple_of(256) && self.lua.used_memory() > sandbox::MEMORY_LIMIT {
+                    return Err(Error::MemoryError(String::new()));
+                }
                 for (key, value) in json.entries() {
                     match value {
                         Json::String(text) => table.raw_set(&**key, &**text)?,
@@ -144,7 +147,9 @@ impl<'l, 'a> Bridge<'l, 'a> {
                 }
                 Value::Integer(index @ 1..) => {
                     let was = usize::try_from(index - 1).ok().and_then(|index| old_items.get(index));
+                    self.keys.push(ANY_ITEM);
                     items.push((index, self.read(value, was.copied())?));
+                    self.keys.pop();
                 }
                 _ => return Err(self.error("has a key that is neither text nor an index from 1")),
             }
@@ -170,7 +175,7 @@ impl<'l, 'a> Bridge<'l, 'a> {
         }
         self.ancestors.push(table.to_pointer());
         self.tables_read += 1;
-        if self.tables_read.is_multiple_of(256) { self.deadline.check() } else { Ok(()) }
+        if self.tables_read.is_multiple_of(256) { deadline::check() } else { Ok(()) }
     }
 
     /// As in Karmada, a table that the script made or emptied stays only if an input is empty there too.
@@ -229,9 +234,9 @@ fn find_empties<'a>(json: &Json<'a>, keys: &mut Vec<Text<'a>>, found: &mut HashM
     if json.is_empty() && !found.contains_key(keys) {
         found.insert(keys.clone(), json.clone());
     }
-    json.items().iter().for_each(|item| find_empties(item, keys, found));
-    for (key, value) in json.entries() {
-        keys.push(key.clone());
+    let entries = json.entries().iter().map(|(key, value)| (key.clone(), value));
+    for (key, value) in entries.chain(json.items().iter().map(|item| (ANY_ITEM, item))) {
+        keys.push(key);
         find_empties(value, keys, found);
         keys.pop();
     }

@@ -2,6 +2,7 @@
 
 mod clock;
 mod convert;
+mod deadline;
 mod kube;
 mod pattern;
 mod sandbox;
@@ -9,7 +10,7 @@ mod sandbox;
 mod tests;
 
 use mlua::chunk::ChunkMode;
-use mlua::{Function, Value};
+use mlua::{Function, Table, Value};
 
 use self::convert::Bridge;
 use self::sandbox::Sandbox;
@@ -21,25 +22,26 @@ pub const STACK_BYTES: usize = 8 << 20;
 const CHUNK: &str = "script";
 const MAX_CAUSE_CHARS: usize = 160;
 
-/// A script that is known to load. Each run gets a new interpreter, so nothing carries over.
+/// A script that is known to load.
 pub struct LuaScript {
     bytecode: Vec<u8>,
 }
 
 impl LuaScript {
     pub fn compile(source: &str) -> Result<Self, ScriptError> {
-        let compile = || {
-            let sandbox = Sandbox::new()?;
+        let compiled = Sandbox::with(|sandbox, globals| {
             let chunk = sandbox.lua.load(source).set_name(format!("={CHUNK}")).set_mode(ChunkMode::Text);
             let script = Self { bytecode: chunk.into_function()?.dump(false) };
-            script.load(&sandbox).map(|_| script)
-        };
-        compile().map_err(describe)
+            script.load(sandbox, globals).map(|_| script)
+        });
+        compiled.map_err(describe)
     }
 
-    fn load(&self, sandbox: &Sandbox) -> mlua::Result<Function> {
-        sandbox.lua.load(&self.bytecode[..]).set_mode(ChunkMode::Binary).exec()?;
-        match sandbox.lua.globals().raw_get("Retain")? {
+    /// Runs the script's top level, and returns the `Retain` that it defined.
+    fn load(&self, sandbox: &Sandbox, globals: Table) -> mlua::Result<Function> {
+        let chunk = sandbox.lua.load(&self.bytecode[..]).set_name(CHUNK).set_mode(ChunkMode::Binary);
+        sandbox.call::<()>(&chunk.set_environment(globals.clone()).into_function()?, ())?;
+        match globals.raw_get("Retain")? {
             Value::Function(retain) => Ok(retain),
             _ => Err(mlua::Error::runtime("the script defines no global function Retain(desiredObj, observedObj)")),
         }
@@ -48,17 +50,15 @@ impl LuaScript {
 
 impl Script for LuaScript {
     fn run<'a>(&self, desired: &Json<'a>, observed: &Json<'a>) -> Result<Json<'a>, ScriptError> {
-        let run = || {
-            let sandbox = Sandbox::new()?;
-            let retain = self.load(&sandbox)?;
-            let mut bridge = Bridge::new(&sandbox.lua, sandbox.deadline)?;
-            let arguments = (bridge.send(desired)?, bridge.send(observed)?);
-            match retain.call(arguments)? {
+        let result = Sandbox::with(|sandbox, globals| {
+            let retain = self.load(sandbox, globals)?;
+            let mut bridge = Bridge::new(&sandbox.lua)?;
+            match sandbox.call(&retain, (bridge.send(desired)?, bridge.send(observed)?))? {
                 Value::Table(result) => bridge.receive(&result),
                 other => Err(mlua::Error::runtime(format!("Retain must return the object, not {}", other.type_name()))),
             }
-        };
-        run().map_err(describe)
+        });
+        result.map_err(describe)
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mlua::{Error, Result};
 
-use super::sandbox::Deadline;
+use super::deadline;
 
 const MAX_CAPTURES: usize = 32;
 const MAX_DEPTH: usize = 200;
@@ -22,13 +22,13 @@ pub enum Capture {
     Position(usize),
 }
 
-pub fn find(text: &[u8], pattern: &[u8], from: usize, plain: bool, deadline: Deadline) -> Result<Option<Found>> {
+pub fn find(text: &[u8], pattern: &[u8], from: usize, plain: bool) -> Result<Option<Found>> {
     if plain || !pattern.iter().any(|byte| b"^$*+?.([%-".contains(byte)) {
         let start = text.get(from..).and_then(|rest| memchr::memmem::find(rest, pattern)).map(|offset| from + offset);
         return Ok(start.map(|start| Found { range: start..start + pattern.len(), captures: Vec::new() }));
     }
     let (pattern, last_start) = pattern.strip_prefix(b"^").map_or((pattern, text.len()), |rest| (rest, from));
-    let mut matcher = Matcher { text, captures: Vec::new(), steps: 0, deadline };
+    let mut matcher = Matcher { text, captures: Vec::new(), steps: 0 };
     for start in from..=last_start {
         if let Some(end) = matcher.rest(start, pattern, 0)? {
             return Ok(Some(Found { range: start..end, captures: matcher.captures }));
@@ -41,7 +41,6 @@ struct Matcher<'t> {
     text: &'t [u8],
     captures: Vec<Capture>,
     steps: usize,
-    deadline: Deadline,
 }
 
 impl Matcher<'_> {
@@ -169,7 +168,7 @@ impl Matcher<'_> {
             return Ok(());
         }
         self.steps = 0;
-        self.deadline.check()
+        deadline::check()
     }
 }
 

@@ -1,19 +1,14 @@
 -- Turns a bare LuaJIT into Karmada's dialect. Whatever could loop for long inside C is redone here,
 -- where the time limit's hook fires.
 
-local hostFunction = ...
+local host = ...
 local error, ipairs, select, tonumber, type, unpack = error, ipairs, select, tonumber, type, unpack
 local rawPcall, rawTostring = pcall, tostring
 local concat, insert, sort = table.concat, table.insert, table.sort
 local format, sub = string.format, string.sub
 local floor, max = math.floor, math.max
 
-local host = setmetatable({}, {
-  __index = function(known, name)
-    known[name] = hostFunction(name)
-    return known[name]
-  end,
-})
+local stringMethods = getmetatable("")
 
 -- Base
 
@@ -209,7 +204,7 @@ function gsub(text, pattern, replacement, limit)
 end
 string.gsub = gsub
 
--- os and require
+-- os and kube
 
 os = {
   time = function(date)
@@ -220,22 +215,38 @@ os = {
   end,
 }
 
-local loaded = { _G = _G, math = math, os = os, string = string, table = table }
-
-function require(name)
-  if name == "kube" and not loaded.kube then
-    local add = host.add
-    loaded.kube = {
-      resourceAdd = function(...)
-        local quantities = { ... }
-        return add(quantities, select("#", ...))
-      end,
-    }
-    for _, member in ipairs({ "getResourceQuantity", "accuratePodRequirements", "getPodDependencies" }) do
-      loaded.kube[member] = function(first, second)
-        return host[member](first, second)
-      end
-    end
+local kube = {
+  resourceAdd = function(...)
+    return host.add({ ... }, select("#", ...))
+  end,
+}
+for _, name in ipairs({ "getResourceQuantity", "accuratePodRequirements", "getPodDependencies" }) do
+  kube[name] = function(first, second)
+    return host[name](first, second)
   end
-  return loaded[name] or error("module " .. toText(name) .. " not found", 2)
+end
+
+-- The globals for one run. A script never sees the tables above, only these copies.
+
+local function copy(original)
+  local new = {}
+  for key, value in pairs(original) do
+    new[key] = value
+  end
+  return new
+end
+
+return function()
+  local globals = copy(_G)
+  local loaded = { _G = globals, math = copy(math), os = copy(os), string = copy(string), table = copy(table) }
+  for name, library in pairs(loaded) do
+    globals[name] = library
+  end
+  loaded.kube = copy(kube)
+  function globals.require(name)
+    return loaded[name] or error("module " .. toText(name) .. " not found", 2)
+  end
+  stringMethods.__index, sortDepth = loaded.string, 0
+  math.randomseed(0)
+  return globals
 end

@@ -1,76 +1,83 @@
 //! An interpreter with Karmada's libraries, no way out, and limits on time and memory.
+//!
+//! A thread keeps its interpreter, because making one costs more than a usual script. Each run gets
+//! globals and libraries of its own, and can reach nothing else, so nothing carries over.
 
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::cell::Cell;
 
-use mlua::chunk::ChunkMode;
-use mlua::{HookTriggers, IntoLuaMulti, Lua, LuaOptions, LuaString, MultiValue, StdLib, Value, VmState};
+use mlua::{
+    Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, LuaString, MultiValue, StdLib, Table, Value, VmState,
+};
 
 use super::pattern::{self, Capture};
-use super::{clock, kube};
+use super::{clock, deadline, kube};
 
-const TIME_LIMIT: Duration = Duration::from_secs(1);
-const MEMORY_LIMIT: usize = 128 << 20;
+pub const MEMORY_LIMIT: usize = 128 << 20;
 pub const OUT_OF_MEMORY: &str = "the script needs more than its 128 MiB";
 pub const PRELUDE_CHUNK: &str = "library";
+/// An interpreter that has grown past this is not kept, so that its garbage counts against no other script.
+const MAX_IDLE_MEMORY: usize = 2 << 20;
 /// Few, because one instruction may copy a string of many megabytes.
 const INSTRUCTIONS_PER_CHECK: u32 = 32;
 
-static PRELUDE: LazyLock<Result<Vec<u8>, String>> = LazyLock::new(|| {
-    let compile = |lua: Lua| {
-        Ok(lua.load(include_str!("prelude.lua")).set_name(format!("={PRELUDE_CHUNK}")).into_function()?.dump(false))
-    };
-    Lua::new_with(StdLib::NONE, LuaOptions::new()).and_then(compile).map_err(|error| error.to_string())
-});
-
-#[derive(Clone, Copy)]
-pub struct Deadline(Instant);
-
-impl Deadline {
-    pub fn check(self) -> mlua::Result<()> {
-        if Instant::now() < self.0 { Ok(()) } else { Err(mlua::Error::runtime("the script ran for more than its 1 s")) }
-    }
+thread_local! {
+    static IDLE: Cell<Option<Sandbox>> = const { Cell::new(None) };
 }
 
 pub struct Sandbox {
     pub lua: Lua,
-    pub deadline: Deadline,
+    new_globals: Function,
 }
 
 impl Sandbox {
-    pub fn new() -> mlua::Result<Self> {
+    /// Starts the clock, and gives `work` an interpreter with new globals.
+    pub fn with<T>(work: impl FnOnce(&Self, Table) -> mlua::Result<T>) -> mlua::Result<T> {
+        deadline::start();
+        let sandbox = IDLE.take().map_or_else(Self::new, Ok)?;
+        let result = work(&sandbox, sandbox.new_globals.call(())?)?;
+        IDLE.set(Some(sandbox).filter(|sandbox| sandbox.lua.used_memory() <= MAX_IDLE_MEMORY));
+        Ok(result)
+    }
+
+    /// Runs users' code under the memory limit. Having one set makes every call into Lua slower.
+    pub fn call<T: mlua::FromLuaMulti>(&self, function: &Function, arguments: impl IntoLuaMulti) -> mlua::Result<T> {
+        self.lua.set_memory_limit(MEMORY_LIMIT)?;
+        let result = function.call(arguments)?;
+        self.lua.set_memory_limit(0).map(|_| result)
+    }
+
+    fn new() -> mlua::Result<Self> {
         // Opening the `jit` library is what turns the compiler on, and compiled code would run no hook.
         let lua = Lua::new_with(StdLib::TABLE | StdLib::STRING | StdLib::MATH, LuaOptions::new())?;
-        let deadline = Deadline(Instant::now() + TIME_LIMIT);
-        let host = lua.create_function(move |lua, name: LuaString| host_function(lua, &name.to_str()?, deadline))?;
-        let prelude = PRELUDE.as_ref().map_err(mlua::Error::runtime)?;
-        lua.load(&prelude[..]).set_mode(ChunkMode::Binary).call::<()>(host)?;
-        lua.set_memory_limit(MEMORY_LIMIT)?;
+        let prelude = lua.load(include_str!("prelude.lua")).set_name(format!("={PRELUDE_CHUNK}"));
+        let new_globals = prelude.call(host_functions(&lua)?)?;
         let often = HookTriggers::new().every_nth_instruction(INSTRUCTIONS_PER_CHECK);
-        lua.set_global_hook(often, move |_, _| deadline.check().map(|()| VmState::Continue))?;
-        Ok(Self { lua, deadline })
+        lua.set_global_hook(often, |_, _| deadline::check().map(|()| VmState::Continue))?;
+        Ok(Self { lua, new_globals })
     }
 }
 
-/// What the prelude asks for by name. Most scripts use none of these, so each is made on first use.
-fn host_function(lua: &Lua, name: &str, deadline: Deadline) -> mlua::Result<mlua::Function> {
-    match name {
-        "checkDeadline" => lua.create_function(move |_, ()| deadline.check()),
-        "search" => lua.create_function(move |lua, arguments| search(lua, arguments, deadline)),
-        "log" => lua.create_function(|_, line: LuaString| {
-            tracing::debug!(text = ?String::from_utf8_lossy(line.as_bytes().get(..4096).unwrap_or(&line.as_bytes())), "script printed");
-            Ok(())
-        }),
-        "time" => lua.create_function(|_, date| clock::time(date)),
-        "date" => lua.create_function(clock::date),
-        _ => kube::function(lua, name, deadline),
-    }
+/// What the prelude builds on.
+fn host_functions(lua: &Lua) -> mlua::Result<Table> {
+    let host = kube::functions(lua)?;
+    host.set("checkDeadline", lua.create_function(|_, ()| deadline::check())?)?;
+    host.set("search", lua.create_function(search)?)?;
+    host.set("log", lua.create_function(log)?)?;
+    host.set("time", lua.create_function(|_, date| clock::time(date))?)?;
+    host.set("date", lua.create_function(clock::date)?)?;
+    Ok(host)
+}
+
+fn log(_: &Lua, line: LuaString) -> mlua::Result<()> {
+    let line = line.as_bytes();
+    tracing::debug!(text = ?String::from_utf8_lossy(line.get(..4096).unwrap_or(&line)), "script printed");
+    Ok(())
 }
 
 /// As `string.find`, from a position that is already in range.
-fn search(lua: &Lua, arguments: (LuaString, LuaString, usize, bool), deadline: Deadline) -> mlua::Result<MultiValue> {
+fn search(lua: &Lua, arguments: (LuaString, LuaString, usize, bool)) -> mlua::Result<MultiValue> {
     let (text, pattern, from, plain) = (arguments.0.as_bytes(), arguments.1.as_bytes(), arguments.2, arguments.3);
-    let Some(found) = pattern::find(&text, &pattern, from.saturating_sub(1), plain, deadline)? else {
+    let Some(found) = pattern::find(&text, &pattern, from.saturating_sub(1), plain)? else {
         return Value::Nil.into_lua_multi(lua);
     };
     let mut values = (found.range.start + 1, found.range.end).into_lua_multi(lua)?;

@@ -83,6 +83,7 @@ fn empty_tables_and_nulls_behave_as_in_karmada_without_being_lost() {
             json!({"l": [{"p": {}}]}),
             json!({"l": [{"p": {}}, {"p": []}, big]}),
         ),
+        ("table.remove(d.spec.l)", json!({"l": [{}], "b": 1}), json!({}), json!({"b": 1})),
         ("d.spec['2'] = o.spec['1']", json!({}), json!({"1": "x"}), json!({"2": "x"})),
     ] {
         assert_eq!(run(body, desired, observed).result["spec"], expected, "{body}");
@@ -198,6 +199,16 @@ fn every_kind_of_runaway_is_stopped() {
 }
 
 #[test]
+fn nothing_that_a_script_does_shows_in_the_next_run() {
+    let probe =
+        "tostring(seen) .. tostring(('').extra) .. tostring(kube.extra) .. type(table.insert) .. math.random(1e9)";
+    let before = value_of(probe);
+    let meddling = "seen, _G.seen, string.extra, require('kube').extra, require('table').insert = 1, 1, 1, 1, 1 math.randomseed(7)";
+    assert_eq!(run(&format!("{meddling} assert(('').extra)"), json!({}), json!({})).denial, None);
+    assert_eq!(value_of(probe), before);
+}
+
+#[test]
 fn only_karmadas_globals_are_in_reach() {
     let names = |table| {
         value_of(&format!(
@@ -228,6 +239,19 @@ fn a_skipped_policy_leaves_no_trace_and_scripts_run_in_order_of_name() {
         .policy(failing);
     let reviewed = case.policy(retain("d.spec.a = d.spec.a .. ' second'")).review();
     assert_eq!((reviewed.result, reviewed.denial), (widget(json!({"a": "first second"})), None));
+}
+
+#[test]
+fn neither_a_script_nor_a_rule_undoes_what_the_hub_did_to_our_annotations() {
+    let annotated = |annotations: Value| with_metadata(widget(json!({})), json!({"annotations": annotations}));
+    let skip = json!({"kube-retain.dev/skip": "replicas"});
+    for policy in [retain("d.metadata = o.metadata"), json!({"rules": [{"path": "metadata", "keep": "Always"}]})] {
+        for (written, observed) in [(skip.clone(), Value::Null), (Value::Null, skip.clone())] {
+            assert!(
+                Case::new(annotated(written), annotated(observed)).policy(policy.clone()).review().patch.is_empty()
+            );
+        }
+    }
 }
 
 #[test]

@@ -41,7 +41,7 @@ pub fn script_result<'a>(result: Json<'a>, written: &Json<'a>, observed: &Json<'
     if let Some(keys) = identity.find(|keys| ![written.at(keys), observed.at(keys)].contains(&result.at(keys))) {
         return Err(ScriptError::new(format_args!("Retain must not change {}", keys.join("."))));
     }
-    let result = copy(IDENTITY.iter().chain(SET_BY_THE_SERVER), written, &result);
+    let result = with_our_annotations_of(written, &copy(IDENTITY.iter().chain(SET_BY_THE_SERVER), written, &result));
     if !is_being_deleted(observed) || result.at(FINALIZERS) == written.at(FINALIZERS) {
         return Ok(result);
     }
@@ -63,14 +63,14 @@ fn copy<'a>(
     fields.into_iter().fold(to.clone(), |to, keys| to.with(keys, from.at(keys).cloned()))
 }
 
-fn with_our_annotations_of<'a>(written: &Json<'a>, observed: &Json<'a>) -> Json<'a> {
-    let ours =
-        |object: &Json<'a>| object.at(ANNOTATIONS).unwrap_or(&Json::Null).filtered(|key| key.starts_with(PREFIX));
-    match observed.at(ANNOTATIONS) {
-        Some(all) if ours(observed) != ours(written) => {
-            let merged = all.filtered(|key| !key.starts_with(PREFIX)).with_all(ours(written).entries().iter().cloned());
-            observed.with(ANNOTATIONS, Some(merged).filter(|merged| !merged.is_empty()))
-        }
-        _ => observed.clone(),
+/// Our own annotations are the hub's to set and remove.
+fn with_our_annotations_of<'a>(written: &Json<'a>, object: &Json<'a>) -> Json<'a> {
+    let part = |object: &Json<'a>, is_ours: bool| {
+        object.at(ANNOTATIONS).unwrap_or(&Json::Null).filtered(|key| key.starts_with(PREFIX) == is_ours)
+    };
+    if part(object, true) == part(written, true) {
+        return object.clone();
     }
+    let merged = part(object, false).with_all(part(written, true).entries().iter().cloned());
+    object.with(ANNOTATIONS, Some(merged).filter(|merged| !merged.is_empty()))
 }

@@ -37,13 +37,14 @@ impl ListKey {
     /// The key of two versions of the list called `name`. `declared` asks for the one that its schema gives it.
     pub fn of(name: &str, lists: [&[Json<'_>]; 2], declared: impl FnOnce() -> Option<Self>) -> Self {
         let all_have = |field: &&str| lists.iter().copied().flatten().all(|item| item.get(field).is_some());
-        MERGE_KEYS
-            .iter()
-            .find(|(list, fields)| *list == name && fields.first().is_some_and(all_have))
-            .map(|(_, fields)| Self::new(*fields))
-            .or_else(declared)
-            .or_else(|| lists.into_iter().all(has_distinct_names).then(|| Self::new(["name"])))
-            .unwrap_or_default()
+        let known = MERGE_KEYS.iter().find(|(list, fields)| *list == name && fields.first().is_some_and(all_have));
+        match known.map(|(_, fields)| *fields) {
+            Some(fields @ ["name"]) => Some(Self::new(fields)),
+            // A custom resource may key its own `ports` in another way.
+            known => declared().or_else(|| known.map(Self::new)),
+        }
+        .or_else(|| lists.into_iter().all(has_distinct_names).then(|| Self::new(["name"])))
+        .unwrap_or_default()
     }
 
     pub fn fields(&self) -> &[String] {

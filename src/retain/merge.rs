@@ -73,7 +73,9 @@ struct Merge<'m, 'a> {
 
 impl<'a> Merge<'_, 'a> {
     fn value(&mut self, selection: &Selection, observed: &Json<'a>, written: Option<&Json<'a>>) -> Option<Json<'a>> {
-        if selection.itself {
+        // Merging such a value part by part would leave the syncer's parts in it, looking local for ever.
+        let is_one_leaf = || self.rule.goes_by_owner() && self.ownership.of(&self.place).is_whole();
+        if selection.itself || (selection.all_children && is_one_leaf()) {
             if written == Some(observed) {
                 return None;
             }

@@ -1,6 +1,6 @@
 //! A Kubernetes object of any kind.
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer};
+use serde::de::{Deserialize, Deserializer};
 
 use super::json::{Json, Position};
 
@@ -56,7 +56,7 @@ impl<'a> Object<'a> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
     fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        Position::OBJECT.deserialize(reader).map(Self::new)
+        Position::OBJECT.read(reader).map(Self::new)
     }
 }
 

@@ -72,14 +72,22 @@ impl Deadline {
         }
     }
 
-    pub fn end(self) -> Instant {
+    fn end(self) -> Instant {
         self.arrival + self.timeout
     }
 
-    /// Waits for half the time at most, which leaves the rest for the work, or for the API server's retry.
-    pub async fn acquire(self, pool: &Arc<Semaphore>, amount: usize) -> Result<OwnedSemaphorePermit, Refusal> {
+    /// A request waits for half its time at most, which leaves the rest for the work or for the API server's retry.
+    fn end_of_waiting(self) -> Instant {
+        self.arrival + self.timeout / 2
+    }
+
+    pub fn has_waited_enough(self) -> bool {
+        Instant::now() > self.end_of_waiting()
+    }
+
+    async fn acquire(self, pool: &Arc<Semaphore>, amount: usize) -> Result<OwnedSemaphorePermit, Refusal> {
         let permit = pool.clone().acquire_many_owned(u32::try_from(amount).unwrap_or(u32::MAX));
-        timeout_at(self.arrival + self.timeout / 2, permit).await.ok().and_then(Result::ok).ok_or(Refusal::Busy)
+        timeout_at(self.end_of_waiting(), permit).await.ok().and_then(Result::ok).ok_or(Refusal::Busy)
     }
 }
 

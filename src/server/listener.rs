@@ -15,7 +15,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
@@ -28,6 +28,7 @@ use crate::tls::Tls;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server's 90 s.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(150);
+const TLS_RECORD_BYTES: usize = 16 << 10;
 const STREAMS: u32 = 128;
 const STREAM_WINDOW: u32 = 64 << 10;
 
@@ -73,6 +74,8 @@ impl Connection {
         let _ = stream.set_nodelay(true);
         let Some(tls) = tls else { return self.speak_http(stream, false).await };
         let Some(config) = tls.config() else { return };
+        // rustls asks for 4 KiB at a time, which would be several system calls for one review.
+        let stream = BufReader::with_capacity(TLS_RECORD_BYTES, stream);
         let handshake = tokio::select! {
             handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(config).accept(stream)) => handshake,
             () = self.slot.evicted() => return,

@@ -3,6 +3,7 @@
 pub mod admission;
 mod connections;
 mod intake;
+mod lane;
 mod listener;
 mod reviewer;
 mod routes;
@@ -56,7 +57,7 @@ impl Server {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         tracing::info!(webhook = %self.webhook.local_addr()?, metrics = %self.admin.local_addr()?, "listening");
         let (phase, phases) = watch::channel(Phase::Serving);
-        let (webhook, admin) = routes::routers(self.reviewer, self.readiness, phases.clone());
+        let (webhook, admin) = routes::routers(self.reviewer, self.readiness, phases.clone())?;
         let [many, few] = connections::Connections::for_webhook_and_admin();
         tokio::spawn(listener::serve(self.webhook, Some(self.tls), webhook, many, phases.clone()));
         tokio::spawn(listener::serve(self.admin, None, admin, few, phases));

@@ -1,6 +1,5 @@
 //! The routes, and on which thread each request's work is done.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use axum::Router;
@@ -9,9 +8,10 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 
 use super::intake::{Deadline, Intake, Received, Refusal};
+use super::lane::{Lane, surviving_a_panic};
 use super::{Phase, Reviewer};
 use crate::readiness::Readiness;
 
@@ -27,27 +27,34 @@ struct App {
     readiness: Readiness,
     phases: watch::Receiver<Phase>,
     intake: Intake,
-    scripts: Arc<Semaphore>,
-    large_reviews: Arc<Semaphore>,
+    scripts: Lane,
+    large_reviews: Lane,
 }
 
 /// The webhook's routes and the admin port's.
-pub fn routers(reviewer: Reviewer, readiness: Readiness, phases: watch::Receiver<Phase>) -> (Router, Router) {
-    let [scripts, large_reviews] = [CONCURRENT_SCRIPTS, CONCURRENT_LARGE_REVIEWS].map(|n| Arc::new(Semaphore::new(n)));
+pub fn routers(
+    reviewer: Reviewer,
+    readiness: Readiness,
+    phases: watch::Receiver<Phase>,
+) -> std::io::Result<(Router, Router)> {
+    let scripts = Lane::start("script", CONCURRENT_SCRIPTS)?;
+    let large_reviews = Lane::start("large-review", CONCURRENT_LARGE_REVIEWS)?;
     let app = Arc::new(App { reviewer, readiness, phases, intake: Intake::new(), scripts, large_reviews });
     let webhook = Router::new().route("/mutate", post(mutate)).route("/validate", post(validate));
     let admin =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics));
     let unknown = |routes| move || async move { (StatusCode::NOT_FOUND, routes) };
-    (
+    Ok((
         webhook.fallback(unknown("the routes here are POST /mutate and POST /validate\n")).with_state(app.clone()),
         admin.fallback(unknown("the routes here are GET /healthz, /readyz and /metrics\n")).with_state(app),
-    )
+    ))
 }
 
 async fn mutate(State(app): State<Arc<App>>, request: Request) -> Response {
     let deadline = Deadline::of(request.uri());
     let answer = app.review(request.into_body(), deadline).await;
+    // Under load this sends the answers of one turn together, which wakes the client once and not for each.
+    tokio::task::yield_now().await;
     app.reviewer.metrics.time_review(deadline.arrival.elapsed());
     app.respond(answer)
 }
@@ -86,8 +93,8 @@ impl App {
         self.readiness.check().map_err(Refusal::NotReady)?;
         let without_scripts = |reviewer: &Reviewer, bytes: &[u8]| reviewer.mutate(bytes, false);
         let (body, answer) = if body.bytes.len() <= INLINE_BYTES {
-            let answer = catch_unwind(AssertUnwindSafe(|| without_scripts(&self.reviewer, &body.bytes)));
-            (body, answer.unwrap_or(Err(Refusal::Crashed)))
+            let answer = surviving_a_panic(|| without_scripts(&self.reviewer, &body.bytes))?;
+            (body, answer)
         } else {
             self.off_thread(&self.large_reviews, deadline, body, without_scripts).await?
         };
@@ -101,19 +108,18 @@ impl App {
 
     async fn off_thread<T: Send + 'static>(
         self: &Arc<Self>,
-        lane: &Arc<Semaphore>,
+        lane: &Lane,
         deadline: Deadline,
         body: Received,
         work: fn(&Reviewer, &[u8]) -> T,
     ) -> Result<(Received, T), Refusal> {
-        let (turn, app) = (deadline.acquire(lane, 1).await?, self.clone());
-        // The turn and the body's memory go with the work, which goes on even if the client leaves.
-        let done = tokio::task::spawn_blocking(move || {
+        let app = self.clone();
+        // The body goes with the work, so its memory counts for as long as that runs, even if the client leaves.
+        let job = move || {
             let result = work(&app.reviewer, &body.bytes);
-            drop(turn);
             (body, result)
-        });
-        done.await.map_err(|_| Refusal::Crashed)
+        };
+        lane.run(deadline, job).await
     }
 
     fn respond(&self, answer: Result<Vec<u8>, Refusal>) -> Response {

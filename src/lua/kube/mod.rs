@@ -3,34 +3,41 @@
 mod pod;
 mod quantity;
 
-use mlua::{Error, Function, Lua, Result, Table, Value};
+use mlua::{Error, Lua, Result, Table, Value};
 
 use self::quantity::Quantity;
 use super::convert::Bridge;
-use super::sandbox::Deadline;
 use crate::retain::Json;
 
-pub fn function(lua: &Lua, name: &str, deadline: Deadline) -> Result<Function> {
-    match name {
-        "add" => lua.create_function(|_, (quantities, count): (Table, usize)| {
-            let add = |sum: Quantity, index| sum.plus(quantity(&quantities.raw_get(index)?)?).map_err(Error::runtime);
-            (1..=count).try_fold(Quantity::default(), add).map(|sum| sum.to_string())
-        }),
-        "getResourceQuantity" => lua.create_function(|_, value: Value| match quantity(&value)?.to_f64() {
-            ..0.0 => Err(Error::runtime("getResourceQuantity takes no negative quantity")),
-            number => Ok(number),
-        }),
-        "accuratePodRequirements" => lua.create_function(move |lua, template: Table| {
-            on_pod(lua, deadline, &template, |spec| pod::requirements(spec).map_err(Error::runtime))
-        }),
-        "getPodDependencies" => lua.create_function(move |lua, (template, namespace): (Table, Option<String>)| {
-            let namespace = namespace.as_deref().unwrap_or("default");
-            if namespace.len() > 253 {
-                return Err(Error::runtime("the namespace is too long"));
-            }
-            on_pod(lua, deadline, &template, |spec| Ok(pod::dependencies(spec, namespace)))
-        }),
-        _ => Err(Error::runtime(format!("no function {name}"))),
+pub fn functions(lua: &Lua) -> Result<Table> {
+    lua.create_table_from([
+        ("add", lua.create_function(add)?),
+        ("getResourceQuantity", lua.create_function(to_number)?),
+        ("accuratePodRequirements", lua.create_function(requirements)?),
+        ("getPodDependencies", lua.create_function(dependencies)?),
+    ])
+}
+
+fn add(_: &Lua, (quantities, count): (Table, usize)) -> Result<String> {
+    let add = |sum: Quantity, index| sum.plus(quantity(&quantities.raw_get(index)?)?).map_err(Error::runtime);
+    (1..=count).try_fold(Quantity::default(), add).map(|sum| sum.to_string())
+}
+
+fn to_number(_: &Lua, value: Value) -> Result<f64> {
+    match quantity(&value)?.to_f64() {
+        ..0.0 => Err(Error::runtime("getResourceQuantity takes no negative quantity")),
+        number => Ok(number),
+    }
+}
+
+fn requirements(lua: &Lua, template: Table) -> Result<Value> {
+    on_pod(lua, &template, |spec| pod::requirements(spec).map_err(Error::runtime))
+}
+
+fn dependencies(lua: &Lua, (template, namespace): (Table, Option<String>)) -> Result<Value> {
+    match namespace.as_deref().unwrap_or("default") {
+        namespace if namespace.len() > 253 => Err(Error::runtime("the namespace is too long")),
+        namespace => on_pod(lua, &template, |spec| Ok(pod::dependencies(spec, namespace))),
     }
 }
 
@@ -42,13 +49,8 @@ fn quantity(value: &Value) -> Result<Quantity> {
     }
 }
 
-fn on_pod(
-    lua: &Lua,
-    deadline: Deadline,
-    template: &Table,
-    answer: impl Fn(&Json<'static>) -> Result<Json<'static>>,
-) -> Result<Value> {
-    let mut bridge = Bridge::new(lua, deadline)?;
+fn on_pod(lua: &Lua, template: &Table, answer: impl Fn(&Json<'static>) -> Result<Json<'static>>) -> Result<Value> {
+    let mut bridge = Bridge::new(lua)?;
     let template = bridge.receive(template)?;
     bridge.send(&answer(template.get("spec").unwrap_or(&Json::Null))?)
 }

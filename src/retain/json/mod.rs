@@ -6,6 +6,8 @@
 mod parse;
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -33,12 +35,17 @@ pub enum Json<'a> {
 impl<'a> Json<'a> {
     /// Of two entries with one key the later wins, as in the API server.
     pub fn map(mut entries: Vec<(Text<'a>, Self)>) -> Self {
-        if !entries.is_sorted_by(|a, b| a.0 < b.0) {
-            entries.reverse();
-            entries.sort_by(|a, b| a.0.cmp(&b.0));
-            entries.dedup_by(|a, b| a.0 == b.0);
+        Self::map_from_end_of(&mut entries, 0)
+    }
+
+    fn map_from_end_of(entries: &mut Vec<(Text<'a>, Self)>, start: usize) -> Self {
+        let own = entries.get_mut(start..).unwrap_or_default();
+        own.sort_by(|a, b| order(&a.0, &b.0));
+        if own.array_windows().all(|[a, b]| a.0 != b.0) {
+            return Self::Map(entries.drain(start..).collect());
         }
-        Self::Map(entries.into())
+        let last_of_each: BTreeMap<_, _> = entries.drain(start..).collect();
+        Self::Map(last_of_each.into_iter().collect())
     }
 
     pub fn empty_map() -> Self {
@@ -83,7 +90,11 @@ impl<'a> Json<'a> {
 
     /// Where `key` is among [`Self::entries`].
     pub fn position(&self, key: &str) -> Option<usize> {
-        self.entries().binary_search_by(|(other, _)| (**other).cmp(key)).ok()
+        match self.entries() {
+            // Keys mostly differ in length, so a scan of a few compares no text but the match.
+            few if few.len() <= 16 => few.iter().position(|(other, _)| other == key),
+            many => many.binary_search_by(|(other, _)| order(other, key)).ok(),
+        }
     }
 
     /// The value of a map's n-th entry, or a list's n-th item.
@@ -136,6 +147,11 @@ impl<'a> Json<'a> {
             leaf => serde_json::to_value(leaf).unwrap_or_default(),
         }
     }
+}
+
+/// The usual order of text. Most keys differ in their first byte, which saves a call to compare the rest.
+fn order(a: &str, b: &str) -> Ordering {
+    a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))
 }
 
 impl PartialEq for Json<'_> {

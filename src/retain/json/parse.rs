@@ -49,8 +49,12 @@ impl Position {
     pub fn parse(self, text: &str) -> serde_json::Result<Json<'_>> {
         let mut reader = serde_json::Deserializer::from_str(text);
         reader.disable_recursion_limit();
-        let value = self.deserialize(&mut reader)?;
+        let value = self.read(&mut reader)?;
         reader.end().map(|()| value)
+    }
+
+    pub fn read<'a, D: Deserializer<'a>>(self, reader: D) -> Result<Json<'a>, D::Error> {
+        Builder { position: self, open: &mut Vec::with_capacity(32) }.deserialize(reader)
     }
 
     fn under(self, key: &str) -> Self {
@@ -64,11 +68,17 @@ impl Position {
     }
 }
 
-impl<'a> DeserializeSeed<'a> for Position {
+struct Builder<'b, 'a> {
+    position: Position,
+    /// The entries so far of all maps that are open, so that each map is allocated once and at its size.
+    open: &'b mut Vec<(Text<'a>, Json<'a>)>,
+}
+
+impl<'a> DeserializeSeed<'a> for Builder<'_, 'a> {
     type Value = Json<'a>;
 
     fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<Json<'a>, D::Error> {
-        if self.part == Part::Bulk || self.depth > MAX_DEPTH {
+        if self.position.part == Part::Bulk || self.position.depth > MAX_DEPTH {
             Deserialize::deserialize(reader).map(Json::Raw)
         } else {
             reader.deserialize_any(self)
@@ -79,7 +89,7 @@ impl<'a> DeserializeSeed<'a> for Position {
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Text<'a>);
 
-impl<'a> Visitor<'a> for Position {
+impl<'a> Visitor<'a> for Builder<'_, 'a> {
     type Value = Json<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -115,19 +125,19 @@ impl<'a> Visitor<'a> for Position {
     }
 
     fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Json<'a>, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = list.next_element_seed(Self { depth: self.depth + 1, ..self })? {
+        let (mut items, position) = (Vec::new(), Position { depth: self.position.depth + 1, ..self.position });
+        while let Some(item) = list.next_element_seed(Builder { position, open: self.open })? {
             items.push(item);
         }
         Ok(Json::List(items.into()))
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Json<'a>, A::Error> {
-        let mut entries = Vec::with_capacity(8);
+        let start = self.open.len();
         while let Some(Key(key)) = map.next_key()? {
-            let value = map.next_value_seed(self.under(&key))?;
-            entries.push((key, value));
+            let value = map.next_value_seed(Builder { position: self.position.under(&key), open: self.open })?;
+            self.open.push((key, value));
         }
-        Ok(Json::map(entries))
+        Ok(Json::map_from_end_of(self.open, start))
     }
 }

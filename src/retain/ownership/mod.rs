@@ -23,6 +23,10 @@ use super::object::is_always_sent;
 use super::place::{Place, Step};
 use super::{Globs, Json, Object, Write};
 
+/// Structs that a manifest may leave empty, and whose fields have owners of their own.
+const OFTEN_EMPTY: &[&str] =
+    &["affinity", "nodeAffinity", "podAffinity", "podAntiAffinity", "capabilities", "dnsConfig", "lifecycle"];
+
 pub struct Ownership<'w, 'a> {
     write: Write<'w, 'a>,
     configured_managers: &'w Globs,
@@ -94,7 +98,8 @@ impl<'o> Owners<'o> {
             fields = fields.step(step);
             // Owning `resources: {}` does not mean owning what a webhook has put there since.
             let is_list = matches!(place.steps().get(depth + 1), Some(Step::Item { .. }));
-            let is_placeholder = matches!(step, Step::Key(key) if is_always_sent(key)) && !is_list;
+            let is_placeholder =
+                matches!(step, Step::Key(key) if is_always_sent(key) || OFTEN_EMPTY.contains(&&**key)) && !is_list;
             if fields.children.is_empty() && !fields.owners.is_empty() && !is_placeholder {
                 return Self { fields, is_whole: true, entries };
             }

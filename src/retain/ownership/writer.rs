@@ -3,49 +3,48 @@
 use std::collections::HashSet;
 
 use super::Ownership;
+use super::entries::Entry;
 use super::fields::Fields;
 use crate::retain::Json;
-use crate::retain::object::is_always_sent;
 
 impl Ownership<'_, '_> {
     /// Those of the configured managers, of the request's, and of the one that the API server credits with this write.
     pub(super) fn find_syncers(&self) -> Vec<bool> {
-        let mut credited: HashSet<usize> = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|(_, entry)| entry.has_new_time())
-            .map(|(number, _)| number)
-            .collect();
-        let values = [Some(&self.write.observed.body), Some(&self.write.desired.body)];
-        credit(self.observed(), self.written(), values, &mut credited);
+        let is_configured = |entry: &Entry<'_, '_>| self.configured_managers.matches(entry.manager());
+        let mut credited: Vec<_> =
+            (0..).zip(&self.entries).filter(|(_, entry)| entry.has_new_time()).map(|(number, _)| number).collect();
+        find_gains(self.observed(), self.written(), &mut credited);
+        // This is the weakest sign, because another webhook's change looks the same.
+        if credited.is_empty() && self.write.field_manager.is_none() && !self.entries.iter().any(is_configured) {
+            find_rewrites(self.written(), &self.write.observed.body, &self.write.desired.body, &mut credited);
+        }
 
-        let credited = credited.into_iter().filter_map(|number| self.entries.get(number));
-        let writers: HashSet<&str> = credited
-            .filter(|entry| !entry.is_synthetic() && !entry.is_for_subresource())
-            .map(|entry| entry.manager())
-            .chain(self.write.field_manager)
-            .collect();
         // `kubectl scale` and `kubectl apply --server-side` share a name, but only the latter can be this write.
-        let is_writer = |entry: &super::Entry<'_, '_>| writers.contains(entry.manager()) && !entry.is_for_subresource();
-        self.entries.iter().map(|entry| is_writer(entry) || self.configured_managers.matches(entry.manager())).collect()
+        let can_be_writer = |entry: &Entry<'_, '_>| !entry.is_synthetic() && !entry.is_for_subresource();
+        let credited =
+            credited.into_iter().filter_map(|number| self.entries.get(number)).filter(|entry| can_be_writer(entry));
+        let writers: HashSet<&str> = credited.map(Entry::manager).chain(self.write.field_manager).collect();
+        self.entries
+            .iter()
+            .map(|entry| is_configured(entry) || (can_be_writer(entry) && writers.contains(entry.manager())))
+            .collect()
     }
 }
 
-/// Collects the entries that gained a field, or that own a scalar which the write changed: all others lose it.
-fn credit<'a>(before: &Fields, after: &Fields, values: [Option<&Json<'a>>; 2], credited: &mut HashSet<usize>) {
-    let is_changed = matches!(values, [Some(old), Some(new)] if old != new);
-    let [old, new] = values.map(|value| after.parts(value.filter(|_| is_changed)));
-    for (name, child) in &after.children {
-        let (before, values) = (before.child(name), [old.get(name), new.get(name)]);
-        let is_leaf = child.children.is_empty()
-            && before.children.is_empty()
-            && !name.strip_prefix("f:").is_some_and(is_always_sent);
-        let is_rewritten = is_leaf
-            && child.owners.len() == 1
-            && matches!(values, [Some(old), Some(new)] if !old.is_map() && old != new);
-        credited
-            .extend(child.owners.iter().filter(|owner| is_rewritten || before.owners.binary_search(owner).is_err()));
-        credit(before, child, values, credited);
+fn find_gains(before: &Fields, after: &Fields, credited: &mut Vec<usize>) {
+    credited.extend(after.owners.iter().filter(|owner| before.owners.binary_search(owner).is_err()));
+    after.children.iter().for_each(|(name, child)| find_gains(before.child(name), child, credited));
+}
+
+/// Whoever still owns a value that the write changed must have written it, since all others lose it.
+fn find_rewrites<'a>(fields: &Fields, observed: &Json<'a>, written: &Json<'a>, credited: &mut Vec<usize>) {
+    if fields.children.is_empty() && !observed.is_map() && fields.owners.len() == 1 {
+        credited.extend(&fields.owners);
+    }
+    let [old, new] = [observed, written].map(|value| fields.parts(Some(value)));
+    for (name, child) in &fields.children {
+        if let Some((old, new)) = old.get(name).zip(new.get(name)).filter(|(old, new)| old != new) {
+            find_rewrites(child, old, new, credited);
+        }
     }
 }

@@ -29,6 +29,8 @@ enum Segment {
 pub struct Selection {
     /// Whether this value itself is selected, and not only something inside it.
     pub itself: bool,
+    /// Whether a wildcard selected every one of its children, however many the write has.
+    pub all_children: bool,
     pub inside: BTreeMap<usize, Selection>,
 }
 
@@ -80,6 +82,7 @@ fn select(segments: &[Segment], value: &Json<'_>, selection: &mut Selection) {
         selection.itself = true;
         return;
     };
+    selection.all_children |= matches!((segment, rest), (Segment::Every, []));
     let enter = |position: usize| {
         let Some(child) = value.child(position) else { return };
         let mut inner = selection.inside.remove(&position).unwrap_or_default();

@@ -58,6 +58,14 @@ fn an_unconfigured_manager_is_known_by_what_the_write_did_to_its_entry() {
 }
 
 #[test]
+fn another_webhooks_change_does_not_make_a_local_manager_the_syncer() {
+    let owners = [("hub", EARLY, json!({"f:c": {}})), ("me", EARLY, json!({"f:a": {}, "f:b": {}}))];
+    let written = with_entries(json!({"a": 2}), &[owners[0].clone(), ("me", EARLY, json!({"f:a": {}}))]);
+    let case = Case::new(written, with_entries(json!({"a": 1, "b": 1}), &owners)).rule("spec.b", "IfLocal");
+    assert_eq!(case.review().kept, ["p0 spec.b missing"]);
+}
+
+#[test]
 fn only_a_local_field_that_no_rule_keeps_is_reported_as_reverted() {
     let item = |name: &str, fields: Value| json!({"f:env": {format!(r#"k:{{"name":"{name}"}}"#): fields}});
     let whole = json!({".": {}, "f:name": {}, "f:value": {}});

@@ -35,6 +35,7 @@ fn a_value_that_is_owned_as_a_whole_is_one_leaf() {
         (widget(json!({"nodeSelector": {"b": "2"}})), widget(json!({"nodeSelector": {"a": "1"}})));
     for (owner, path, expected) in [
         ("me", "spec", json!({"a": "1"})),
+        ("me", "spec.nodeSelector.*", json!({"a": "1"})),
         ("hub", "spec", json!({"b": "2"})),
         ("me", "spec.nodeSelector.a", json!({"a": "1", "b": "2"})),
         ("hub", "spec.nodeSelector.a", json!({"b": "2"})),
@@ -117,6 +118,13 @@ fn items_are_matched_by_merge_key_then_by_name_then_by_position() {
             "{observed}"
         );
     }
+}
+
+#[test]
+fn a_custom_resources_own_key_comes_before_the_table() {
+    let ports = |port| widget(json!({"ports": [{"name": "http", "port": port}]}));
+    let observed = owned(ports(80), &[("me", json!({"f:ports": {r#"k:{"name":"http"}"#: {"f:port": {}}}}))]);
+    assert_eq!(spec_after(Case::new(ports(81), observed).rule("spec.ports", "IfLocal")), ports(80)["spec"]);
 }
 
 #[test]

@@ -1,0 +1,136 @@
+//! The whole server: over TLS beside nginx, and through the API server beside a MutatingAdmissionPolicy.
+//! Run it with `benches/run server`.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
+
+#[allow(dead_code, unused_imports)]
+#[path = "../tests/e2e/support/mod.rs"]
+mod support;
+
+use std::net::{SocketAddr, TcpStream};
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::json;
+use support::*;
+
+fn on_core(core: &str, program: &str) -> Command {
+    let mut command = Command::new("taskset");
+    command.args(["-c", core, program]);
+    command
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn rate(script: &str, address: SocketAddr) -> f64 {
+    let output =
+        run(on_core("1", "wrk").args(["-t1", "-c16", "-d2s", "-s", script, &format!("https://{address}/mutate")]), "")
+            .success();
+    assert!(!output.contains("Non-2xx") && !output.contains("Socket errors"), "{output}");
+    output.split("Requests/sec:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+}
+
+fn beside_nginx() {
+    let (folder, floor) = (Folder::new(), SocketAddr::from(([127, 0, 0, 1], free_port())));
+    let [certificate, key, _] = folder.certificate("nginx", "localhost");
+    let server = format!(
+        "listen {floor} ssl; ssl_protocols TLSv1.3; ssl_certificate {certificate}; ssl_certificate_key {key}; return 200 ok;"
+    );
+    let config = format!(
+        "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; keepalive_requests 99999999; server {{ {server} }} }}"
+    );
+    let flags = ["-p", &folder.path(""), "-e", "error.log", "-c", &folder.write("nginx.conf", config)];
+    let _nginx = Process::spawn(on_core("0", "nginx").args(flags), folder.path("nginx.log"));
+    wait_for("nginx", || TcpStream::connect(floor).ok());
+
+    let post = folder.write(
+        "post.lua",
+        format!("wrk.method = 'POST' wrk.body = io.open('{}'):read('*a')", project("tests/reviews/restart.json")),
+    );
+    let lua = folder.write(
+        "p.json",
+        policy("lua", &deployment(""), script("d.spec.minReadySeconds = o.spec.revisionHistoryLimit")).to_string(),
+    );
+    println!("| Rules | Reviews a second | nginx | Share | Idle, MiB | Peak, MiB |\n|---|---|---|---|---|---|");
+    for (name, flags, proof) in
+        [("Built-in", &[][..], "restartedAt"), ("With a script", &["--policy", &lua], "minReadySeconds")]
+    {
+        let webhook = Webhook::start_with(on_core("0", BINARY), flags);
+        assert_has(webhook.patch(&recorded("restart")), &[proof]);
+        let idle = webhook.process.mebibytes("VmRSS");
+        let pairs: Vec<_> = (0..5).map(|_| (rate(&post, webhook.address), rate(&post, floor))).collect();
+        let [ours, theirs, share] = [|(a, _)| a, |(_, b)| b, |(a, b): (f64, f64)| a / b]
+            .map(|pick: fn((f64, f64)) -> f64| median(pairs.iter().copied().map(pick).collect()));
+        println!(
+            "| {name} | {ours:.0} | {theirs:.0} | {share:.2} | {idle:.0} | {:.0} |",
+            webhook.process.mebibytes("VmHWM")
+        );
+    }
+}
+
+/// Each namespace has its own admission, and the updates take turns, so that noise hits all alike.
+fn through_the_api_server() {
+    let beta =
+        ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
+    let (cluster, webhook) = (Cluster::start_with("", &beta), Webhook::start(&[]));
+    let only_in = |namespace| json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+    cluster.register(webhook.address, &webhook.ca(), &["deployments"]);
+    let mut configuration = cluster.api.get(CONFIGURATION);
+    configuration["webhooks"][0]["namespaceSelector"] = only_in("webhook");
+    cluster.api.send("PUT", CONFIGURATION, &configuration).unwrap().json();
+
+    let stamp = format!("{{'{RESTARTED_AT}': oldObject.spec.template.metadata.annotations['{RESTARTED_AT}']}}");
+    let keep = format!("[JSONPatch{{op: 'add', path: '/spec/template/metadata/annotations', value: {stamp}}}]");
+    let rule =
+        json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"]});
+    let policy = json!({
+        "matchConstraints": {"namespaceSelector": only_in("policy"), "resourceRules": [rule]},
+        "matchConditions": [{"name": "stamped", "expression": "has(oldObject.spec.template.metadata.annotations)"}],
+        "reinvocationPolicy": "Never", "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": keep}}],
+    });
+    for (kind, spec) in
+        [("MutatingAdmissionPolicy", policy), ("MutatingAdmissionPolicyBinding", json!({"policyName": "keep"}))]
+    {
+        cluster.kubectl_apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": "keep"}, "spec": spec})).success();
+    }
+
+    let (hub, template) = (
+        cluster.api.karmada(),
+        serde_json::from_slice::<serde_json::Value>(&recorded("restart")).unwrap()["request"]["object"].take(),
+    );
+    let write = |namespace: &str, number: usize| {
+        let metadata = json!({"namespace": namespace, "resourceVersion": null, "managedFields": null});
+        merged(template.clone(), json!({"metadata": metadata, "spec": {"minReadySeconds": number % 500}}))
+    };
+    let namespaces = ["none", "policy", "webhook"];
+    for namespace in namespaces {
+        cluster.kubectl(&format!("create namespace {namespace}"));
+        hub.create(&write(namespace, 0));
+        cluster.api.patch(&path_of(&write(namespace, 0)), restart_patch(STAMP));
+    }
+    let probe = write("policy", 0);
+    let dry_run = || hub.send("PUT", &format!("{}?dryRun=All", path_of(&probe)), &probe).unwrap().json();
+    wait_until("the policy", || stamp_of(&dry_run()).is_string());
+    let mut times = [(); 3].map(|()| Vec::new());
+    for number in 1..=1700 {
+        for (namespace, times) in namespaces.iter().zip(&mut times) {
+            let (write, start) = (write(namespace, number), Instant::now());
+            let reply = hub.send("PUT", &path_of(&write), &write).unwrap();
+            times.extend((number > 200).then(|| start.elapsed().as_secs_f64() * 1000.0));
+            assert_eq!(stamp_of(&reply.json()).is_string(), *namespace != "none", "{namespace}");
+        }
+    }
+    let [none, policy, webhook] = times.map(median);
+    println!(
+        "\n| Admission | Median update, ms |\n|---|---|\n| None | {none:.2} |\n| MutatingAdmissionPolicy | {policy:.2} |"
+    );
+    println!("| kube-retain | {webhook:.2}, which is {:.2} times the policy's |", webhook / policy);
+}
+
+fn main() {
+    beside_nginx();
+    through_the_api_server();
+}
