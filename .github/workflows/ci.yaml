@@ -1,0 +1,17 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_call:
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95.0 --profile default && rustup default 1.95.0
+      - run: .ci/run
+      - run: PATH="$PATH:$HOME/.cache/kube-retain/bin" cargo deny --locked check advisories

@@ -1,0 +1,52 @@
+# A tag vX.Y.Z publishes the image for amd64 and arm64, and the chart that points at it.
+name: Release
+on:
+  push:
+    tags: ["v*"]
+permissions:
+  contents: read
+jobs:
+  check:
+    uses: ./.github/workflows/ci.yaml
+
+  image:
+    needs: check
+    strategy:
+      matrix:
+        include:
+          - {architecture: amd64, runner: ubuntu-24.04}
+          - {architecture: arm64, runner: ubuntu-24.04-arm}
+    runs-on: ${{ matrix.runner }}
+    permissions: {contents: read, packages: write}
+    steps:
+      - uses: actions/checkout@v4
+      - name: Check that the tag is the crate's version
+        run: grep --quiet --line-regexp --fixed-strings "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - name: Build and push
+        env:
+          TOKEN: ${{ github.token }}
+          ARCHITECTURE: ${{ matrix.architecture }}
+        run: |
+          image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}-$ARCHITECTURE"
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          docker build --tag "$image" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          docker run --rm --read-only "$image" --version
+          docker push "$image"
+
+  publish:
+    needs: image
+    runs-on: ubuntu-24.04
+    permissions: {contents: read, packages: write}
+    steps:
+      - uses: actions/checkout@v4
+      - name: Join the images and push the chart
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          export repository="ghcr.io/${GITHUB_REPOSITORY,,}"
+          version=${GITHUB_REF_NAME#v}
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          docker buildx imagetools create --tag "$repository:$version" "$repository:$version"-{amd64,arm64}
+          yq --inplace '.image.repository = strenv(repository)' charts/kube-retain/values.yaml
+          helm package charts/kube-retain --version "$version" --app-version "$version"
+          helm push "kube-retain-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
