@@ -57,14 +57,14 @@ impl ListKey {
 
     /// For each item of `from`, where it is in `to`. Duplicates pair up in their order.
     pub fn pair(&self, from: &[Json<'_>], to: &[Json<'_>]) -> Vec<Option<usize>> {
-        if from.len() == to.len() && from.iter().zip(to).all(|(a, b)| self.same(a, b)) {
-            return (0..from.len()).map(Some).collect();
-        }
-        let mut places: HashMap<String, Vec<usize>> = HashMap::with_capacity(to.len());
-        for (index, item) in to.iter().enumerate().rev() {
+        // Mostly the lists agree, or one only goes on for longer.
+        let common = from.iter().zip(to).take_while(|(a, b)| self.same(a, b)).count();
+        let mut places: HashMap<String, Vec<usize>> = HashMap::new();
+        for (index, item) in to.iter().enumerate().skip(common).rev().filter(|_| common < from.len()) {
             places.entry(self.identity(item)).or_default().push(index);
         }
-        from.iter().map(|item| places.get_mut(&self.identity(item))?.pop()).collect()
+        let find = |item| if places.is_empty() { None } else { places.get_mut(&self.identity(item))?.pop() };
+        (0..common).map(Some).chain(from.iter().skip(common).map(find)).collect()
     }
 
     fn same<'a>(&self, a: &Json<'a>, b: &Json<'a>) -> bool {

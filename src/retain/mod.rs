@@ -24,7 +24,7 @@ pub mod tests;
 
 pub use diff::{Change, diff};
 pub use glob::Globs;
-pub use json::{Json, Text};
+pub use json::{Json, Part, Text};
 pub use object::Object;
 pub use outcome::{Failure, Kept, Outcome};
 pub use ownership::{Reverted, without_local_changes};

@@ -1,8 +1,6 @@
 //! A Kubernetes object of any kind.
 
-use serde::de::{Deserialize, Deserializer};
-
-use super::json::{Json, Position};
+use super::json::{Json, Part, SyntaxError};
 
 pub(super) const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
@@ -14,11 +12,11 @@ pub struct Object<'a> {
 }
 
 impl<'a> Object<'a> {
-    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        Position::OBJECT.parse(text).map(Self::new)
+    pub fn parse(text: &'a str) -> Result<Self, SyntaxError> {
+        Part::Object.parse(text).map(|whole| Self::new(&whole))
     }
 
-    fn new(whole: Json<'a>) -> Self {
+    pub fn new(whole: &Json<'a>) -> Self {
         Self { managed_fields: whole.at(MANAGED_FIELDS).cloned(), body: whole.with(MANAGED_FIELDS, None) }
     }
 
@@ -51,12 +49,6 @@ impl<'a> Object<'a> {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.body.str_at(&["metadata", "annotations", key])
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
-    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        Position::OBJECT.read(reader).map(Self::new)
     }
 }
 

@@ -3,63 +3,41 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::retain::builtin::Autoscaler;
-use crate::retain::{Change, Object, Syncers, Text, Write, Writer};
+use crate::retain::{Change, Json, Object, Part, Syncers, Text, Write, Writer};
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object with a request")]
-struct Review<'a> {
-    api_version: Option<String>,
-    #[serde(borrow)]
-    request: Request<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an admission request")]
 pub struct Request<'a> {
-    #[serde(borrow)]
-    uid: Text<'a>,
-    #[serde(borrow)]
-    operation: Text<'a>,
-    sub_resource: Option<String>,
-    #[serde(borrow, default)]
-    user_info: UserInfo<'a>,
-    #[serde(borrow)]
+    fields: Json<'a>,
+    groups: Vec<Text<'a>>,
     pub object: Option<Object<'a>>,
-    #[serde(borrow)]
     pub old_object: Option<Object<'a>>,
-    dry_run: Option<bool>,
-    options: Option<Options>,
-}
-
-#[derive(Default, Deserialize)]
-struct UserInfo<'a> {
-    #[serde(borrow, default)]
-    username: Text<'a>,
-    groups: Option<Vec<Text<'a>>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Options {
-    field_manager: Option<String>,
 }
 
 impl<'a> Request<'a> {
     pub fn decode(body: &'a [u8]) -> Result<Self, String> {
         let text = str::from_utf8(body).map_err(|error| format!("it is not UTF-8: {error}"))?;
-        let mut reader = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-        // Objects have their own bound on depth, and nothing else in here nests.
-        reader.disable_recursion_limit();
-        let review = Review::deserialize(&mut reader).and_then(|review| reader.end().map(|()| review));
-        match review.map_err(|error| error.to_string().chars().take(300).collect::<String>())? {
-            Review { api_version: Some(version), request } if version == API_VERSION => Ok(request),
-            _ => Err(format!("its apiVersion must be {API_VERSION}")),
+        let review =
+            Part::Review.parse(text.strip_prefix('\u{feff}').unwrap_or(text)).map_err(|error| error.to_string())?;
+        let fields = review.get("request").filter(|request| request.is_map()).ok_or("it has no request")?.clone();
+        if review.str_at(&["apiVersion"]) != Some(API_VERSION) {
+            return Err(format!("its apiVersion must be {API_VERSION}"));
         }
+        if let Some(missing) = ["uid", "operation"].into_iter().find(|field| fields.str_at(&[field]).is_none()) {
+            return Err(format!("its request has no {missing}"));
+        }
+        let [object, old_object] =
+            ["object", "oldObject"].map(|side| fields.get(side).filter(|object| object.is_map()).map(Object::new));
+        let groups = fields.at(&["userInfo", "groups"]).map_or(&[][..], Json::items).iter();
+        let groups = groups.filter_map(|group| if let Json::String(name) = group { Some(name.clone()) } else { None });
+        Ok(Self { groups: groups.collect(), fields, object, old_object })
+    }
+
+    fn text(&self, keys: &[&str]) -> &str {
+        self.fields.str_at(keys).unwrap_or_default()
     }
 
     pub fn kind(&self) -> &str {
@@ -67,13 +45,12 @@ impl<'a> Request<'a> {
     }
 
     pub fn is_dry_run(&self) -> bool {
-        self.dry_run == Some(true)
+        self.fields.get("dryRun") == Some(&Json::Bool(true))
     }
 
     pub fn writer(&self) -> Writer<'_> {
-        let manager = self.options.as_ref().and_then(|options| options.field_manager.as_deref());
-        let groups = self.user_info.groups.as_deref().unwrap_or_default();
-        Writer { user: &self.user_info.username, groups, manager: manager.filter(|manager| !manager.is_empty()) }
+        let manager = Some(self.text(&["options", "fieldManager"])).filter(|manager| !manager.is_empty());
+        Writer { user: self.text(&["userInfo", "username"]), groups: &self.groups, manager }
     }
 
     /// The write to review, or why this request passes untouched.
@@ -83,10 +60,10 @@ impl<'a> Request<'a> {
         autoscaler_of: impl FnOnce(&Object<'_>) -> Option<Autoscaler>,
     ) -> Result<Write<'_, 'a>, &'static str> {
         match (&self.object, &self.old_object) {
-            _ if self.operation != "UPDATE" => Err("it is no UPDATE"),
-            _ if self.sub_resource.as_ref().is_some_and(|name| !name.is_empty()) => Err("it is for a subresource"),
+            _ if self.text(&["operation"]) != "UPDATE" => Err("it is no UPDATE"),
+            _ if !self.text(&["subResource"]).is_empty() => Err("it is for a subresource"),
             _ if !syncers.include(self.writer()) => Err("the writer is no syncer"),
-            (Some(desired), Some(observed)) if desired.body.is_map() && observed.body.is_map() => Ok(Write {
+            (Some(desired), Some(observed)) => Ok(Write {
                 desired,
                 observed,
                 field_manager: self.writer().manager,
@@ -99,7 +76,7 @@ impl<'a> Request<'a> {
     pub fn encode(&self, answer: Answer<'_>) -> serde_json::Result<Vec<u8>> {
         let patch = (!answer.patch.is_empty()).then(|| serde_json::to_vec(answer.patch)).transpose()?;
         let response = Response {
-            uid: &self.uid,
+            uid: self.text(&["uid"]),
             allowed: answer.denial.is_none(),
             patch_type: patch.is_some().then_some("JSONPatch"),
             patch: patch.map(|patch| BASE64_STANDARD.encode(patch)),

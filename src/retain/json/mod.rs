@@ -11,11 +11,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-use serde::{Serialize, Serializer};
+use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Number, Value};
 
-pub(super) use parse::Position;
+pub use parse::{Part, SyntaxError};
 
 pub type Text<'a> = Cow<'a, str>;
 
@@ -29,7 +29,7 @@ pub enum Json<'a> {
     /// Sorted by key, each key once.
     Map(Rc<[(Text<'a>, Json<'a>)]>),
     /// Valid JSON that nothing has needed to look into yet.
-    Raw(&'a RawValue),
+    Raw(&'a str),
 }
 
 impl<'a> Json<'a> {
@@ -163,7 +163,7 @@ impl PartialEq for Json<'_> {
             (Self::String(a), Self::String(b)) => a == b,
             (Self::List(a), Self::List(b)) => Rc::ptr_eq(a, b) || a == b,
             (Self::Map(a), Self::Map(b)) => Rc::ptr_eq(a, b) || a == b,
-            (Self::Raw(a), Self::Raw(b)) => a.get() == b.get(),
+            (Self::Raw(a), Self::Raw(b)) => a == b,
             _ => false,
         }
     }
@@ -178,7 +178,7 @@ impl Serialize for Json<'_> {
             Self::String(text) => text.serialize(serializer),
             Self::List(items) => serializer.collect_seq(items.iter()),
             Self::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
-            Self::Raw(raw) => raw.serialize(serializer),
+            Self::Raw(text) => serde_json::from_str::<&RawValue>(text).map_err(S::Error::custom)?.serialize(serializer),
         }
     }
 }

@@ -1,39 +1,28 @@
-//! Reads a [`Json`] tree in one pass, leaving its bulky parts as text.
-
-use std::fmt;
-
-use serde::Deserialize;
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Number;
+//! Reads a [`Json`] tree in one pass, checking its bulky parts but leaving them as text.
+//!
+//! serde_json decodes numbers and escapes, but not the structure: it scans a raw value twice, and that
+//! alone is a seventh of a review's cost. Tests and a fuzz target hold this reader to serde_json's answers.
 
 use super::{Json, Text};
 
 /// Anything deeper stays text, which bounds every recursion over a tree.
 const MAX_DEPTH: usize = 160;
 
-impl<'a> Json<'a> {
-    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        Position::ANY.parse(text)
-    }
-
-    /// The tree of a value that was left as text; any other value as it is.
-    pub fn expanded(&self) -> Self {
-        match self {
-            Self::Raw(raw) => Self::parse(raw.get()).unwrap_or_else(|_| self.clone()),
-            _ => self.clone(),
-        }
-    }
+#[derive(Debug, thiserror::Error)]
+#[error("expected {expected} at byte {offset}{}", if *.is_at_end { ", where the text ends" } else { "" })]
+pub struct SyntaxError {
+    expected: &'static str,
+    offset: usize,
+    is_at_end: bool,
 }
 
-/// Where in a document the reader is.
-#[derive(Clone, Copy)]
-pub struct Position {
-    part: Part,
-    depth: usize,
-}
+type Result<T> = std::result::Result<T, SyntaxError>;
 
+/// What a value is, as far as that decides which parts of it stay text.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+pub enum Part {
+    Review,
+    Request,
     Object,
     Metadata,
     ManagedFields,
@@ -41,103 +30,211 @@ enum Part {
     Other,
 }
 
-impl Position {
-    /// The root of a Kubernetes object. Its `status` and its sets of managed fields stay text.
-    pub const OBJECT: Self = Self { part: Part::Object, depth: 0 };
-    const ANY: Self = Self { part: Part::Other, depth: 0 };
-
-    pub fn parse(self, text: &str) -> serde_json::Result<Json<'_>> {
-        let mut reader = serde_json::Deserializer::from_str(text);
-        reader.disable_recursion_limit();
-        let value = self.read(&mut reader)?;
-        reader.end().map(|()| value)
-    }
-
-    pub fn read<'a, D: Deserializer<'a>>(self, reader: D) -> Result<Json<'a>, D::Error> {
-        Builder { position: self, open: &mut Vec::with_capacity(32) }.deserialize(reader)
-    }
-
+impl Part {
     fn under(self, key: &str) -> Self {
-        let part = match (self.part, key) {
-            (Part::Object, "metadata") => Part::Metadata,
-            (Part::Metadata, "managedFields") => Part::ManagedFields,
-            (Part::Object, "status") | (Part::ManagedFields, "fieldsV1") => Part::Bulk,
-            _ => Part::Other,
+        match (self, key) {
+            (Self::Other, _) => Self::Other,
+            (Self::Review, "request") => Self::Request,
+            (Self::Request, "object" | "oldObject") => Self::Object,
+            (Self::Request, "kind" | "resource" | "requestKind" | "requestResource") => Self::Bulk,
+            (Self::Object, "metadata") => Self::Metadata,
+            (Self::Metadata, "managedFields") => Self::ManagedFields,
+            (Self::Object, "status") | (Self::ManagedFields, "fieldsV1") => Self::Bulk,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn parse(self, text: &str) -> Result<Json<'_>> {
+        let mut reader = Reader { text, offset: 0, open: Vec::with_capacity(48), closers: Vec::new() };
+        let value = reader.value(self, 0)?;
+        if reader.peek().is_some() { Err(reader.error("the end")) } else { Ok(value) }
+    }
+}
+
+impl<'a> Json<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        Part::Other.parse(text)
+    }
+
+    /// The tree of a value that was left as text; any other value as it is.
+    pub fn expanded(&self) -> Self {
+        match self {
+            Self::Raw(text) => Self::parse(text).unwrap_or_else(|_| self.clone()),
+            _ => self.clone(),
+        }
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    offset: usize,
+    /// The entries so far of all open maps, so that each map is allocated once and at its size.
+    open: Vec<(Text<'a>, Json<'a>)>,
+    /// The brackets that would close what is being skipped.
+    closers: Vec<u8>,
+}
+
+impl<'a> Reader<'a> {
+    fn value(&mut self, part: Part, depth: usize) -> Result<Json<'a>> {
+        if part == Part::Bulk || depth > MAX_DEPTH {
+            return self.skip().map(Json::Raw);
+        }
+        match self.peek() {
+            Some(b'"') => self.string().map(Json::String),
+            Some(b'{') => {
+                let (start, mut has_more) = (self.open.len(), self.enter(b'}'));
+                while has_more {
+                    let key = self.string()?;
+                    self.expect(b':', "a colon")?;
+                    let value = self.value(part.under(&key), depth + 1)?;
+                    self.open.push((key, value));
+                    has_more = self.goes_on(b'}')?;
+                }
+                Ok(Json::map_from_end_of(&mut self.open, start))
+            }
+            Some(b'[') => {
+                let part = if part == Part::ManagedFields { part } else { Part::Other };
+                let (mut items, mut has_more) = (Vec::new(), self.enter(b']'));
+                while has_more {
+                    items.push(self.value(part, depth + 1)?);
+                    has_more = self.goes_on(b']')?;
+                }
+                Ok(Json::List(items.into()))
+            }
+            _ => self.scalar(),
+        }
+    }
+
+    /// Passes over a value of any depth, and returns its text.
+    fn skip(&mut self) -> Result<&'a str> {
+        self.peek();
+        let start = self.offset;
+        loop {
+            match self.peek() {
+                Some(opener @ (b'{' | b'[')) => {
+                    let closer = if opener == b'{' { b'}' } else { b']' };
+                    if self.enter(closer) {
+                        self.closers.push(closer);
+                        self.skip_key(closer)?;
+                        continue;
+                    }
+                }
+                Some(b'"') => _ = self.skip_string()?,
+                _ => _ = self.scalar()?,
+            }
+            loop {
+                let Some(&closer) = self.closers.last() else { return Ok(self.since(start)) };
+                if self.goes_on(closer)? {
+                    self.skip_key(closer)?;
+                    break;
+                }
+                self.closers.pop();
+            }
+        }
+    }
+
+    fn skip_key(&mut self, closer: u8) -> Result<()> {
+        if closer == b'}' { self.skip_string().and_then(|_| self.expect(b':', "a colon")) } else { Ok(()) }
+    }
+
+    fn scalar(&mut self) -> Result<Json<'a>> {
+        let start = self.offset;
+        let length =
+            self.rest().iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+        let value = match self.text.get(start..start + length).unwrap_or_default() {
+            "null" => Json::Null,
+            "true" => Json::Bool(true),
+            "false" => Json::Bool(false),
+            number => Json::Number(number.parse().map_err(|_| self.error("a JSON value"))?),
         };
-        Self { part, depth: self.depth + 1 }
+        self.offset += length;
+        Ok(value)
+    }
+
+    fn string(&mut self) -> Result<Text<'a>> {
+        match self.skip_string()? {
+            (start, false) => Ok(self.text.get(start + 1..self.offset - 1).unwrap_or_default().into()),
+            (start, true) => {
+                serde_json::from_str(self.since(start)).map_err(|_| self.error("paired surrogates in the string"))
+            }
+        }
+    }
+
+    /// Returns where the string began, and whether it has escapes.
+    #[inline(always)]
+    fn skip_string(&mut self) -> Result<(usize, bool)> {
+        self.expect(b'"', "a string")?;
+        let (start, mut has_escapes) = (self.offset - 1, false);
+        loop {
+            self.offset += plain_length(self.rest());
+            self.offset += match self.rest() {
+                [b'"', ..] => break,
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+                [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => 6,
+                _ => return Err(self.error("a closing quote or an escape")),
+            };
+            has_escapes = true;
+        }
+        self.offset += 1;
+        Ok((start, has_escapes))
+    }
+
+    /// Passes over an opening bracket, and tells whether there is anything inside.
+    fn enter(&mut self, closer: u8) -> bool {
+        self.offset += 1;
+        !self.take(closer)
+    }
+
+    fn goes_on(&mut self, closer: u8) -> Result<bool> {
+        if self.take(b',') { Ok(true) } else { self.expect(closer, "a comma or a closing bracket").map(|()| false) }
+    }
+
+    fn expect(&mut self, byte: u8, name: &'static str) -> Result<()> {
+        if self.take(byte) { Ok(()) } else { Err(self.error(name)) }
+    }
+
+    fn take(&mut self, byte: u8) -> bool {
+        let is_next = self.peek() == Some(byte);
+        self.offset += usize::from(is_next);
+        is_next
+    }
+
+    /// The next byte that is no white space.
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match self.text.as_bytes().get(self.offset) {
+                Some(b' ' | b'\n' | b'\r' | b'\t') => self.offset += 1,
+                next => return next.copied(),
+            }
+        }
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        self.text.as_bytes().get(self.offset..).unwrap_or_default()
+    }
+
+    fn since(&self, start: usize) -> &'a str {
+        self.text.get(start..self.offset).unwrap_or_default()
+    }
+
+    #[cold]
+    fn error(&self, expected: &'static str) -> SyntaxError {
+        SyntaxError { expected, offset: self.offset, is_at_end: self.rest().is_empty() }
     }
 }
 
-struct Builder<'b, 'a> {
-    position: Position,
-    /// The entries so far of all maps that are open, so that each map is allocated once and at its size.
-    open: &'b mut Vec<(Text<'a>, Json<'a>)>,
-}
-
-impl<'a> DeserializeSeed<'a> for Builder<'_, 'a> {
-    type Value = Json<'a>;
-
-    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<Json<'a>, D::Error> {
-        if self.position.part == Part::Bulk || self.position.depth > MAX_DEPTH {
-            Deserialize::deserialize(reader).map(Json::Raw)
-        } else {
-            reader.deserialize_any(self)
+/// How many bytes come before the first quote, backslash or control character. It looks at eight at a time.
+#[inline(always)]
+fn plain_length(bytes: &[u8]) -> usize {
+    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
+    // Sets the top bit of the first byte that is less than `limit`, and of none before it.
+    let less_than = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
+    let (words, tail) = bytes.as_chunks();
+    for (index, word) in words.iter().copied().map(u64::from_le_bytes).enumerate() {
+        let stops = less_than(word, b' ') | less_than(word ^ each(b'"'), 1) | less_than(word ^ each(b'\\'), 1);
+        if stops != 0 {
+            return index * 8 + stops.trailing_zeros() as usize / 8;
         }
     }
-}
-
-#[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Text<'a>);
-
-impl<'a> Visitor<'a> for Builder<'_, 'a> {
-    type Value = Json<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Json<'a>, E> {
-        Ok(Json::Null)
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<Json<'a>, E> {
-        Ok(Json::Bool(value))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Json<'a>, E> {
-        Ok(Json::Number(value.into()))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Json<'a>, E> {
-        Ok(Json::Number(value.into()))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Json<'a>, E> {
-        Ok(Number::from_f64(value).map_or(Json::Null, Json::Number))
-    }
-
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Json<'a>, E> {
-        Ok(Json::String(text.into()))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Json<'a>, E> {
-        Ok(Json::String(text.to_owned().into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Json<'a>, A::Error> {
-        let (mut items, position) = (Vec::new(), Position { depth: self.position.depth + 1, ..self.position });
-        while let Some(item) = list.next_element_seed(Builder { position, open: self.open })? {
-            items.push(item);
-        }
-        Ok(Json::List(items.into()))
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Json<'a>, A::Error> {
-        let start = self.open.len();
-        while let Some(Key(key)) = map.next_key()? {
-            let value = map.next_value_seed(Builder { position: self.position.under(&key), open: self.open })?;
-            self.open.push((key, value));
-        }
-        Ok(Json::map_from_end_of(self.open, start))
-    }
+    words.len() * 8 + tail.iter().take_while(|&&byte| byte >= b' ' && byte != b'"' && byte != b'\\').count()
 }

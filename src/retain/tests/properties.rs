@@ -139,6 +139,21 @@ proptest! {
     }
 
     #[test]
+    fn the_reader_agrees_with_serde_json_on_sound_and_damaged_text(
+        value in any_json(),
+        text in ".*",
+        damage in option::of((any::<proptest::sample::Index>(), select(vec!["", " ", ",", "\"", "\\", "}", "]", "0", "-", "e", "\n", "\\u00e9"]))),
+    ) {
+        let mut text: Vec<String> = format!("{:#}", json!({"status": [value, text], "spec": [value, text]})).chars().map(String::from).collect();
+        if let Some((at, replacement)) = damage {
+            *at.get_mut(&mut text) = replacement.into();
+        }
+        let text = text.concat();
+        let ours = Object::parse(&text).ok().map(|object| object.full_body().to_value());
+        prop_assert_eq!(ours, serde_json::from_str(&text).ok());
+    }
+
+    #[test]
     fn a_diff_turns_any_value_into_any_other(pair in prop_oneof![[any_json(), any_json()], [workload(), workload()]]) {
         let texts = pair.each_ref().map(Value::to_string);
         let [before, after] = texts.each_ref().map(|text| Json::parse(text).unwrap());
