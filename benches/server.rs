@@ -11,7 +11,8 @@ use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::time::Instant;
 
-use serde_json::json;
+use base64::prelude::*;
+use serde_json::{Value, json};
 use support::*;
 
 fn on_core(core: &str, program: &str) -> Command {
@@ -71,23 +72,47 @@ fn beside_nginx() {
     }
 }
 
+/// Starts a webhook for one namespace. As in a real install, it is behind a Service and is called over HTTP/1.1.
+fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
+    let port = free_port();
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": namespace}, "spec": {"ports": [{"port": port}]}});
+    let address = format!("{}:{port}", cluster.api.create(&service)["spec"]["clusterIP"].as_str().unwrap());
+    let [certificate, key, ca] = cluster.folder.certificate(namespace, &format!("{namespace}.default.svc"));
+    let (service, bundle) = (
+        json!({"namespace": "default", "name": namespace, "port": port, "path": "/mutate"}),
+        std::fs::read(ca).unwrap(),
+    );
+    let webhook = json!({
+        "name": "retain.kube-retain.dev", "sideEffects": "NoneOnDryRun", "admissionReviewVersions": ["v1"], "rules": [updates()],
+        "namespaceSelector": only_in(namespace), "clientConfig": {"service": service, "caBundle": BASE64_STANDARD.encode(bundle)},
+    });
+    cluster
+        .api
+        .send("POST", WEBHOOKS, &json!({"metadata": {"name": namespace}, "webhooks": [webhook]}))
+        .unwrap()
+        .json();
+    Webhook::start(&[&["--listen", &address, "--tls-cert", &certificate, "--tls-key", &key], flags].concat())
+}
+
+fn updates() -> Value {
+    json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"]})
+}
+
+fn only_in(namespace: &str) -> Value {
+    json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}})
+}
+
 /// Each namespace has its own admission, and the updates take turns, so that noise hits all alike.
 fn through_the_api_server() {
     let beta =
         ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
-    let (cluster, webhook) = (Cluster::start_with("", &beta), Webhook::start(&[]));
-    let only_in = |namespace| json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
-    cluster.register(webhook.address, &webhook.ca(), &["deployments"]);
-    let mut configuration = cluster.api.get(CONFIGURATION);
-    configuration["webhooks"][0]["namespaceSelector"] = only_in("webhook");
-    cluster.api.send("PUT", CONFIGURATION, &configuration).unwrap().json();
+    let cluster = Cluster::start_with("", &beta);
+    let _webhooks = [webhook_for(&cluster, "idle", &["--syncer=none"]), webhook_for(&cluster, "webhook", &[])];
 
     let stamp = format!("{{'{RESTARTED_AT}': oldObject.spec.template.metadata.annotations['{RESTARTED_AT}']}}");
     let keep = format!("[JSONPatch{{op: 'add', path: '/spec/template/metadata/annotations', value: {stamp}}}]");
-    let rule =
-        json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"]});
     let policy = json!({
-        "matchConstraints": {"namespaceSelector": only_in("policy"), "resourceRules": [rule]},
+        "matchConstraints": {"namespaceSelector": only_in("policy"), "resourceRules": [updates()]},
         "matchConditions": [{"name": "stamped", "expression": "has(oldObject.spec.template.metadata.annotations)"}],
         "reinvocationPolicy": "Never", "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": keep}}],
     });
@@ -99,13 +124,13 @@ fn through_the_api_server() {
 
     let (hub, template) = (
         cluster.api.karmada(),
-        serde_json::from_slice::<serde_json::Value>(&recorded("restart")).unwrap()["request"]["object"].take(),
+        serde_json::from_slice::<Value>(&recorded("restart")).unwrap()["request"]["object"].take(),
     );
     let write = |namespace: &str, number: usize| {
         let metadata = json!({"namespace": namespace, "resourceVersion": null, "managedFields": null});
         merged(template.clone(), json!({"metadata": metadata, "spec": {"minReadySeconds": number % 500}}))
     };
-    let namespaces = ["none", "policy", "webhook"];
+    let namespaces = ["none", "policy", "idle", "webhook"];
     for namespace in namespaces {
         cluster.kubectl(&format!("create namespace {namespace}"));
         hub.create(&write(namespace, 0));
@@ -114,19 +139,20 @@ fn through_the_api_server() {
     let probe = write("policy", 0);
     let dry_run = || hub.send("PUT", &format!("{}?dryRun=All", path_of(&probe)), &probe).unwrap().json();
     wait_until("the policy", || stamp_of(&dry_run()).is_string());
-    let mut times = [(); 3].map(|()| Vec::new());
+    let mut times = [(); 4].map(|()| Vec::new());
     for number in 1..=1700 {
         for (namespace, times) in namespaces.iter().zip(&mut times) {
             let (write, start) = (write(namespace, number), Instant::now());
             let reply = hub.send("PUT", &path_of(&write), &write).unwrap();
             times.extend((number > 200).then(|| start.elapsed().as_secs_f64() * 1000.0));
-            assert_eq!(stamp_of(&reply.json()).is_string(), *namespace != "none", "{namespace}");
+            assert_eq!(stamp_of(&reply.json()).is_string(), ["policy", "webhook"].contains(namespace), "{namespace}");
         }
     }
-    let [none, policy, webhook] = times.map(median);
+    let [none, policy, idle, webhook] = times.map(median);
     println!(
         "\n| Admission | Median update, ms |\n|---|---|\n| None | {none:.2} |\n| MutatingAdmissionPolicy | {policy:.2} |"
     );
+    println!("| A webhook that patches nothing | {idle:.2} |");
     println!("| kube-retain | {webhook:.2}, which is {:.2} times the policy's |", webhook / policy);
 }
 

@@ -112,7 +112,9 @@ impl Ledger {
         let (is_revert, topic) = (matches!(topic.happening, Happening::Reverted { .. }), Arc::new(topic));
         let mut dropped = 0;
         if self.series.len() >= MAX_SERIES && !self.series.contains_key(&topic) {
-            self.series.retain(|_, series| series.due.is_some());
+            if self.unsent.len() < self.series.len() {
+                self.series.retain(|_, series| series.due.is_some());
+            }
             // A flood of routine news must not hide that something was lost.
             if self.series.len() >= MAX_SERIES {
                 let Some(last) = is_revert.then(|| self.unsent.pop_back()).flatten() else { return 1 };

@@ -24,7 +24,7 @@ for _, name in ipairs({
 }) do
   _G[name] = refusal(name)
 end
-coroutine, gcinfo, rawlen, string.dump, table.move = nil, nil, nil, nil, nil
+_G.coroutine, _G.gcinfo, _G.rawlen, string.dump, table.move = nil, nil, nil, nil, nil
 
 -- Karmada prints numbers in full, where LuaJIT stops at 14 digits.
 local function toText(value)
@@ -173,12 +173,12 @@ local function replacementFor(replacement, whole, ...)
   elseif type(replacement) == "table" then
     return replacement[(...)]
   end
-  local captured = { [0] = whole, ... }
+  local captured = { whole, ... }
   return (gsub(replacement, "%%(.)", function(mark)
     if mark < "0" or mark > "9" then
       return mark
     end
-    return captured[mark + 0] or error("invalid capture index in replacement")
+    return captured[mark + 1] or error("invalid capture index in replacement")
   end))
 end
 

@@ -3,7 +3,7 @@
 use super::merge::Draft;
 use super::ownership::Ownership;
 use super::place::Place;
-use super::{Keep, Path, Rule, Write};
+use super::{Json, Keep, Path, Rule, Write};
 
 pub(super) const PREFIX: &str = "kube-retain.dev/";
 pub const SKIP: &str = "kube-retain.dev/skip";
@@ -15,11 +15,15 @@ pub const TRUST_RULE: &str = "local-annotations";
 
 const MAX_KEEP_BYTES: usize = 4096;
 const MAX_KEEP_PATHS: usize = 32;
+/// Paths and their filters' conditions, times the values in the object.
+const MAX_KEEP_COST: usize = 1_000_000;
 
 #[derive(Default)]
 pub(super) struct Annotations<'w> {
     skip: &'w str,
     pub keep: Vec<Rule>,
+    /// How often the paths may look at each value.
+    passes: usize,
     pub warnings: Vec<String>,
 }
 
@@ -65,9 +69,20 @@ impl<'w> Annotations<'w> {
         }
         for (index, line) in paths {
             match Path::parse_cheap(line) {
-                Ok(path) => self.keep.push(Rule::new(path, Keep::IfLocal)),
+                Ok(path) => {
+                    self.passes += 1 + line.matches("&&").count() + line.matches("||").count();
+                    self.keep.push(Rule::new(path, Keep::IfLocal));
+                }
                 Err(error) => self.warnings.push(format!("{KEEP} line {} is ignored: {error}", index + 1)),
             }
+        }
+    }
+
+    pub fn bound_cost(&mut self, observed: &Json<'_>) {
+        if self.passes > 1 && self.passes * observed.size() > MAX_KEEP_COST {
+            self.keep.clear();
+            self.warnings
+                .push(format!("{KEEP} is ignored: it has too many paths or conditions for so large an object"));
         }
     }
 

@@ -12,6 +12,9 @@ use super::place::{Place, Step};
 use super::rule::compare_stamps;
 use super::{Json, Keep, Rule};
 
+/// Each rule may pass over every field, and nobody reads that many reasons.
+const MAX_PASSED: usize = 200;
+
 /// The write, as the rules so far have left it.
 pub struct Draft<'a> {
     pub body: Json<'a>,
@@ -58,7 +61,9 @@ impl<'a> Draft<'a> {
 
     /// Notes why a rule let the write land.
     pub fn pass(&mut self, name: &str, path: impl ToString, why: &'static str) {
-        self.passed.push(Passed { rule: name.to_owned(), path: path.to_string(), why });
+        if self.passed.len() < MAX_PASSED {
+            self.passed.push(Passed { rule: name.to_owned(), path: path.to_string(), why });
+        }
     }
 }
 

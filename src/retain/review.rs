@@ -37,6 +37,7 @@ pub fn review<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Policies
     if !policies.is_empty() || !annotations.keep.is_empty() {
         (written, observed) = (write.desired.full_body(), write.observed.full_body());
         draft.body = draft.body.with(&["status"], written.get("status").cloned());
+        annotations.bound_cost(&observed);
     }
 
     let runs = |name: &str, obstacle: Option<&'static str>, draft: &mut Draft<'a>| {

@@ -45,7 +45,7 @@ impl Installation {
         }
         // The first argument, `serve`, stands where the program's name would.
         let arguments = items(&pod, "/containers/0/args").iter().filter_map(Value::as_str);
-        let arguments = arguments.map(|argument| argument.replace("$(POD_IP)", "127.0.0.1").replace("$$", "$"));
+        let arguments = arguments.map(|argument| argument.replace("[$(POD_IP)]", "127.0.0.1").replace("$$", "$"));
         let flags = Serve::try_parse_from(arguments).ok().filter(|_| !pod.is_null());
         Ok(Self { cluster, configuration, namespace, service, has_service: found.is_some(), pod, flags })
     }

@@ -139,6 +139,11 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// How many values there are in this one, itself included.
+    pub fn size(&self) -> usize {
+        1 + self.entries().iter().map(|(_, value)| value).chain(self.items()).map(Self::size).sum::<usize>()
+    }
+
     /// The same value for crates that need serde's tree. What is too deep for that is null.
     pub fn to_value(&self) -> Value {
         match self {

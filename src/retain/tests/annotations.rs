@@ -79,6 +79,16 @@ fn a_bad_keep_annotation_warns_and_the_good_lines_still_count() {
 }
 
 #[test]
+fn keeps_cost_is_bounded_by_the_size_of_the_object_too() {
+    let observed = widget(json!({"a": 1, "list": vec![0; 50_000]}));
+    for (conditions, kept) in [(1, 1), (30, 0)] {
+        let text = format!("spec.a\nspec.list[?{}]", vec!["@==1"; conditions].join("||"));
+        let reviewed = Case::new(annotated(json!({}), json!({KEEP: text})), observed.clone()).review();
+        assert_eq!((reviewed.kept.len(), reviewed.warnings.len()), (kept, 1 - kept));
+    }
+}
+
+#[test]
 fn keep_never_reaches_finalizers_owners_or_our_annotations() {
     let local = json!({"finalizers": ["f"], "ownerReferences": [{"uid": "u"}], "labels": {"a": "1"}, "annotations": {SKIP: "x", "b": "1"}});
     let reviewed =

@@ -102,10 +102,11 @@ impl Node {
         let token =
             self.api.send("POST", &account, &json!({"spec": {}})).ok().filter(|reply| reply.status < 300)?.json();
         let ip = Ipv4Addr::from_bits(Ipv4Addr::new(127, 100, 0, 1).to_bits() + serial());
-        let mut arguments: Vec<_> = list(&container["args"])
-            .iter()
-            .map(|argument| argument.as_str().unwrap().replace("$(POD_IP)", &ip.to_string()).replace("$$", "$"))
-            .collect();
+        let expand = |argument: &Value| {
+            let parts = argument.as_str().unwrap().split("$$").map(|part| part.replace("$(POD_IP)", &ip.to_string()));
+            Vec::from_iter(parts).join("$")
+        };
+        let mut arguments: Vec<_> = list(&container["args"]).iter().map(expand).collect();
         for mount in list(&container["volumeMounts"]) {
             let (name, target) = (mount["name"].as_str()?, mount["mountPath"].as_str()?);
             for (file, content) in
