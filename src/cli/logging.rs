@@ -34,3 +34,16 @@ impl Logging {
         };
     }
 }
+
+/// For the commands that people run while they write a script.
+pub fn show_what_scripts_print() {
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .without_time()
+        .with_level(false)
+        .with_target(false);
+    let _ = tracing_subscriber::registry()
+        .with(Targets::new().with_target("kube_retain::lua", Level::DEBUG))
+        .with(lines)
+        .try_init();
+}

@@ -45,6 +45,7 @@ enum Expected {
 
 impl Test {
     pub fn run(self, out: &mut impl Write) -> Result<bool> {
+        super::logging::show_what_scripts_print();
         let documents = Source::documents_of(Source::read_all(&self.paths)?)?;
         let (policies, cases): (Vec<_>, Vec<_>) = documents.into_iter().partition(|one| policy::is_policy(&one.value));
         let policies =
@@ -119,6 +120,7 @@ impl Case {
             }
         }
         if !out.is_empty() {
+            policies.miss(observed).map_or(Ok(()), |miss| writeln!(out, "  {DIM}{miss}{DIM:#}"))?;
             for failure in &outcome.failures {
                 writeln!(out, "  {NOTE}skipped{NOTE:#} {}", plain(&failure.to_string()))?;
             }

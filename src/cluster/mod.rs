@@ -110,8 +110,9 @@ impl Cluster {
 
     /// The cluster that kubectl would use.
     pub async fn user_config(kubeconfig: Option<&Path>, context: Option<String>) -> Result<Config> {
-        let file =
-            kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).context("cannot read the kubeconfig")?;
+        let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let name = kubeconfig.map_or("the kubeconfig".into(), Path::to_string_lossy);
+        let file = file.map_err(|error| anyhow!("cannot read {name}: {}", anyhow!(error).root_cause()))?;
         let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
         Config::from_custom_kubeconfig(file, &options).await.context("cannot use the kubeconfig")
     }

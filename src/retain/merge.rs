@@ -41,13 +41,22 @@ impl<'a> Draft<'a> {
         self.passed.extend(branch.passed);
     }
 
-    pub fn apply(&mut self, name: &str, rule: &Rule, observed: &Json<'a>, ownership: &Ownership<'_, 'a>) {
-        let Some(selection) = rule.path.select(observed) else { return };
+    /// Applies rules that a user wrote, who will want to know if they select nothing.
+    pub fn apply_all(&mut self, name: &str, rules: &[Rule], observed: &Json<'a>, ownership: &Ownership<'_, 'a>) {
+        if rules.iter().filter(|rule| self.apply(name, rule, observed, ownership)).count() == 0 {
+            self.pass(name, "", "its paths select nothing in the observed object");
+        }
+    }
+
+    /// Whether the rule selected anything.
+    pub fn apply(&mut self, name: &str, rule: &Rule, observed: &Json<'a>, ownership: &Ownership<'_, 'a>) -> bool {
+        let Some(selection) = rule.path.select(observed) else { return false };
         let written = self.body.clone();
         let mut merge = Merge { name, rule, ownership, place: Place::default(), draft: self };
         if let Some(body) = merge.value(&selection, observed, Some(&written)) {
             self.body = body;
         }
+        true
     }
 
     /// Takes a body that was made without a [`Rule`], and reports how it differs.
@@ -139,6 +148,11 @@ impl<'a> Merge<'_, 'a> {
                 Some((key.clone(), merged?))
             })
             .collect();
+        // The API server fills in `rollingUpdate` for the written type, and then refuses it beside any other.
+        let is_strategy = matches!(self.place.field(), "strategy" | "updateStrategy");
+        if is_strategy && changed.iter().any(|(key, _)| key == "type") && observed.get("rollingUpdate").is_none() {
+            return Some(written.filtered(|key| key != "rollingUpdate").with_all(changed));
+        }
         (!changed.is_empty()).then(|| written.with_all(changed))
     }
 

@@ -125,6 +125,13 @@ impl Policies {
         kinds.and_then(|kinds| kinds.get(object.kind())).map_or(&[], Vec::as_slice)
     }
 
+    /// Says so if there are policies, but none for the object's kind.
+    pub fn miss(&self, object: &Object<'_>) -> Option<String> {
+        let (kind, version) = (object.kind().escape_debug(), object.api_version().escape_debug());
+        (!self.names.is_empty() && self.for_kind(object).is_empty())
+            .then(|| format!("no policy targets {kind} in {version}"))
+    }
+
     pub fn contains(&self, name: &str) -> bool {
         self.names.contains(name)
     }

@@ -55,7 +55,7 @@ pub fn review<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Policies
     }
     if !annotations.keep.is_empty() && runs(KEEP_RULE, None, &mut draft) {
         let source = guard::for_annotation(&observed, &draft.body);
-        annotations.keep.iter().for_each(|rule| draft.apply(KEEP_RULE, rule, &source, &ownership));
+        draft.apply_all(KEEP_RULE, &annotations.keep, &source, &ownership);
     }
     let (mut audited, mut failures) = (Vec::new(), Vec::new());
     for policy in policies {
@@ -100,7 +100,7 @@ fn try_policy<'a>(
     };
     if !rules.is_empty() {
         let source = guard::for_policies(observed, &draft.body);
-        rules.iter().for_each(|rule| draft.apply(&policy.name, rule, &source, ownership));
+        draft.apply_all(&policy.name, rules, &source, ownership);
     }
     if let Some(script) = script {
         let result = guard::script_result(script.run(&draft.body, observed)?, &draft.body, observed)?;

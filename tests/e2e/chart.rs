@@ -40,11 +40,15 @@ fn values_that_cannot_work_are_refused_with_the_reason() {
             json!({"certificates": {"source": "existingSecret", "secretName": "x"}}),
             "needs certificates.caBundle",
         ),
+        ("retain-system", json!({"image": {"repository": "example.com:5000/x:1.0"}}), "repository"),
+        ("retain-system", json!({"certificates": {"caLifetime": "2160h"}}), "at least twice"),
+        ("retain-system", json!({"policies": ["policy.yaml"]}), "policies"),
+        ("retain-system", json!({"karmada": {"clusterAffinity": {"clusterName": "a"}}}), "clusterName"),
         ("kube-retain", hub.clone(), "Karmada does not propagate the namespace kube-retain"),
         ("karmada-system", hub.clone(), "does not propagate"),
         ("karmada-es-member1", hub, "does not propagate"),
     ] {
-        assert_has(helm_template("helm4", namespace, &values).failure(1), &[reason]);
+        assert_has(helm_template("helm4", namespace, &values).ending_with(1), &[reason]);
     }
 }
 

@@ -73,6 +73,22 @@ fn explain_says_what_is_kept_and_why_the_rest_lands() {
 }
 
 #[test]
+fn explain_says_when_a_policy_misses_and_shows_what_scripts_print() {
+    let folder = Folder::new();
+    for (target, spec, words) in [
+        (deployment(""), json!({"rules": [{"path": "spec.pasued"}]}), "p does not apply: its paths select nothing"),
+        (config_map("", json!({})), json!({"rules": [{"path": "data"}]}), "no policy targets Deployment in apps/v1"),
+        (deployment(""), script("print('replicas', o.spec.replicas)"), r"replicas\t7"),
+    ] {
+        let file = folder.write("p.json", policy("p", &target, spec).to_string());
+        assert_has(
+            explain(yaml(&[deployment("a")]), yaml(&[live("a")]), &["--policy", &file]).ending_with(0),
+            &[words],
+        );
+    }
+}
+
+#[test]
 fn explain_reads_every_encoding_alike() {
     let (desired, expected) = (yaml(&[deployment("a")]), merged(deployment("a"), restart_patch(STAMP)));
     let windows = format!("\u{feff}{}", yaml(&[live("a")]).replace('\n', "\r\n"));
@@ -121,10 +137,10 @@ fn explain_names_what_is_wrong_with_its_input() {
             "choose with --namespace",
         ),
     ] {
-        assert_has(explain(desired, observed, &[]).failure(2), &[cause]);
+        assert_has(explain(desired, observed, &[]).ending_with(2), &[cause]);
     }
     assert_has(
-        kube_retain(&["explain", "--desired", &project("examples/policies/job.yaml")]).failure(2),
+        kube_retain(&["explain", "--desired", &project("examples/policies/job.yaml")]).ending_with(2),
         &["without --observed"],
     );
 }
@@ -135,7 +151,7 @@ fn every_example_policy_passes_cases_that_fail_without_it() {
         let file = entry.unwrap().path().display().to_string();
         let cases = file.replace("examples/policies", "examples/tests");
         kube_retain(&["test", &cases, "--policy", &file]).success();
-        assert_has(kube_retain(&["test", &cases]).failure(1), &["FAIL", "(- expected, + actual)"]);
+        assert_has(kube_retain(&["test", &cases]).ending_with(1), &["FAIL", "(- expected, + actual)"]);
     }
     assert_has(
         kube_retain(&["test", &project("examples/tests"), "--policy", &project("examples/policies")]).success(),
@@ -159,12 +175,12 @@ fn test_reads_karmadas_layout_and_reports_each_failure() {
     ];
     folder.write("testdata/cases.yaml", yaml(&cases));
     assert_has(
-        kube_retain(&["test", &folder.path("")]).failure(1),
+        kube_retain(&["test", &folder.path("")]).ending_with(1),
         &["FAIL  wrong", "data.a (- expected, + actual)\n    - \"2\"\n    + \"1\"", "2 passed, 1 failed"],
     );
-    assert_has(kube_retain(&["test", &folder.path("policy.yaml")]).failure(2), &["found no test case"]);
+    assert_has(kube_retain(&["test", &folder.path("policy.yaml")]).ending_with(2), &["found no test case"]);
     assert_has(
-        kube_retain(&["test", &folder.write("typo.yaml", "name: x\ndesired: {}\n")]).failure(2),
+        kube_retain(&["test", &folder.write("typo.yaml", "name: x\ndesired: {}\n")]).ending_with(2),
         &["typo.yaml:1: not a test case: missing field `desiredObj`"],
     );
 }

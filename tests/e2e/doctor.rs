@@ -9,7 +9,7 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
     let mut release = Release::prepare("helm4", &[]);
     let doctor = |release: &Release, flags: &[&str]| run(release.cluster.tool(BINARY).arg("doctor").args(flags), "");
     assert_has(
-        doctor(&release, &[]).failure(1),
+        doctor(&release, &[]).ending_with(1),
         &["there is no MutatingWebhookConfiguration kube-retain", "Install the chart"],
     );
 
@@ -51,7 +51,7 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
     let stranger = "system:serviceaccount:fleet:karmada-member1";
     cluster.kubectl(&format!("apply -f {}", project("examples/policies/job.yaml")));
     let misnamed = wait_for("the status", || {
-        Some(doctor(&release, &["--as", stranger]).failure(1)).filter(|text| text.contains("job is not in force"))
+        Some(doctor(&release, &["--as", stranger]).ending_with(1)).filter(|text| text.contains("job is not in force"))
     });
     assert_has(
         misnamed,
@@ -65,7 +65,7 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
         json!({"stringData": {"tls.crt": std::fs::read_to_string(cluster.folder.path("apiserver.crt")).unwrap()}}),
     );
     assert_has(
-        doctor(&release, &["--as", KARMADA]).failure(1),
+        doctor(&release, &["--as", KARMADA]).ending_with(1),
         &["does not verify against the caBundle", "failed calling webhook"],
     );
 }

@@ -100,8 +100,8 @@ fn policy_files_reload_and_a_bad_one_leaves_the_last_good_set() {
     let bad = write("data[");
     wait_until("the failure", || webhook.metric(&["policy_reload_failures_total"]) == 1.0);
     assert_eq!(kept(), "data.b");
-    let refused =
-        kube_retain(&["serve", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", "--policy", &bad]).failure(2);
+    let refused = kube_retain(&["serve", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0", "--policy", &bad])
+        .ending_with(2);
     assert_has(refused, &["p.yaml:1: spec.rules[0].path: not a JSONPath"]);
     fs::remove_file(bad).unwrap();
     wait_until("the removal", || kept().is_null());
@@ -121,7 +121,7 @@ fn bad_flags_stop_start_up_with_the_cause() {
     ] {
         assert_has(
             kube_retain(&[&["serve", "--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0"], flags].concat())
-                .failure(2),
+                .ending_with(2),
             &[cause],
         );
     }

@@ -49,7 +49,10 @@ fn a_policy_that_is_applied_changed_and_deleted_with_kubectl_takes_effect_on_eve
     keeps(json!({"a": "1", "c": "1"}));
     cluster.kubectl_apply(&keeping("live", "data.b")).success();
     keeps(json!({"b": "1", "c": "1"}));
-    assert_has(cluster.kubectl_apply(&keeping("live", "data[")).failure(1), &["spec.rules[0].path: not a JSONPath"]);
+    assert_has(
+        cluster.kubectl_apply(&keeping("live", "data[")).ending_with(1),
+        &["spec.rules[0].path: not a JSONPath"],
+    );
     cluster.kubectl("delete retentionpolicy live");
     keeps(json!({"c": "1"}));
 

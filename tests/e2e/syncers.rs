@@ -64,5 +64,5 @@ fn local_changes_survive_helm_and_kubectl_while_their_own_changes_land() {
     // The API server raises a conflict before any webhook is called.
     cluster.folder.write("chart/templates/app.yaml", labelled(deployment("helm4")).to_string());
     let unforced = ["--kube-as-user=ci", "upgrade", "helm4", &cluster.folder.path("chart")];
-    assert_has(run(cluster.tool("helm4").args(unforced), "").failure(1), &["conflict", ".spec.replicas"]);
+    assert_has(run(cluster.tool("helm4").args(unforced), "").ending_with(1), &["conflict", ".spec.replicas"]);
 }

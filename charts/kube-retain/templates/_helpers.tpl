@@ -115,3 +115,8 @@ clientConfig:
   expression: "false"
 {{- end -}}
 {{- end }}
+
+{{/* A duration such as 90h, in seconds. */}}
+{{- define "kube-retain.seconds" -}}
+{{- mul (regexFind "^[0-9]+" . | atoi) (get (dict "s" 1 "m" 60 "h" 3600) (regexFind ".$" .)) -}}
+{{- end }}

@@ -1,5 +1,9 @@
 {{- $name := include "kube-retain.name" . }}
 {{- $certificates := .Values.certificates }}
+{{- $lifetime := include "kube-retain.seconds" $certificates.lifetime | atoi }}
+{{- if or (lt $lifetime 10) (lt (include "kube-retain.seconds" $certificates.caLifetime | atoi) (mul 2 $lifetime | int)) }}
+  {{- fail "certificates.lifetime must be at least 10s, and certificates.caLifetime at least twice that" }}
+{{- end }}
 {{- if eq $certificates.source "self" }}
 # The replicas fill this in. Keys that Helm made would differ with every render.
 apiVersion: v1

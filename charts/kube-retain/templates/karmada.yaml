@@ -12,6 +12,7 @@ metadata:
   {{- include "kube-retain.metadata" (dict "root" .) | nindent 2 }}
 spec:
   placement: {{ toJson $placement }}
+  conflictResolution: Overwrite
   resourceSelectors:
     {{- range $apiVersion, $kinds := dict
       "v1" (list "ConfigMap" "Secret" "Service" "ServiceAccount")
@@ -39,6 +40,7 @@ metadata:
   {{- include "kube-retain.metadata" (dict "root" . "clusterScoped" true) | nindent 2 }}
 spec:
   placement: {{ toJson $placement }}
+  conflictResolution: Overwrite
   resourceSelectors:
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ $name }}}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ $name }}}
@@ -61,6 +63,21 @@ spec:
     - overriders:
         plaintext:
           - {operator: replace, path: /webhooks/0/matchConditions/0/expression, value: "true"}
+{{- if not .Values.service.ipFamilies }}
+---
+# The hub fills in its own IP family, which a member may not have.
+apiVersion: policy.karmada.io/v1alpha1
+kind: OverridePolicy
+metadata:
+  {{- include "kube-retain.metadata" (dict "root" .) | nindent 2 }}
+spec:
+  resourceSelectors:
+    - {apiVersion: v1, kind: Service, name: {{ $name }}}
+  overrideRules:
+    - overriders:
+        plaintext:
+          - {operator: remove, path: /spec/ipFamilies}
+{{- end }}
 {{- range $kind := .Values.karmada.retainedKinds }}
 {{- $isSecret := eq $kind "Secret" }}
 {{- $source := $.Values.certificates.source }}

@@ -61,6 +61,14 @@ impl Doctor {
             )?;
             return Ok(false);
         };
+        if configuration
+            .pointer("/webhooks/0/matchConditions/0/expression")
+            .is_some_and(|condition| condition == "false")
+        {
+            let remedy = "On a Karmada hub that is right: run doctor on a member. In a member, check the hub's ClusterOverridePolicy.";
+            print(out, "registration", Ok(vec![failure("the webhook is switched off in this cluster", remedy)]))?;
+            return Ok(false);
+        }
         let installation = Installation::find(cluster, configuration).await?;
         let workloads = workloads::list(&installation.cluster).await;
         let listed = workloads.as_deref().unwrap_or_default();

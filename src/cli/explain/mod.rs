@@ -63,6 +63,7 @@ struct Explained<'e, 'a> {
 
 impl Explain {
     pub async fn run(self, out: &mut impl Write) -> Result<bool> {
+        super::logging::show_what_scripts_print();
         let (settings, policies) = (self.rules.settings(), self.rules.load_policies()?);
         if let Some(file) = &self.review {
             return self.explain_review(&Source::read(file)?, &settings, &Policies::new(policies), out);
@@ -90,7 +91,7 @@ impl Explain {
             };
             Explained { desired, observed: observed.as_ref(), outcome }
         });
-        self.print(&explained.collect::<Vec<_>>(), &settings, out)
+        self.print(&explained.collect::<Vec<_>>(), (&settings, &policies), out)
     }
 
     fn explain_review(
@@ -113,11 +114,11 @@ impl Explain {
         let (desired, observed) = (request.object.as_ref(), request.old_object.as_ref());
         let desired = desired.or(observed).ok_or_else(|| problem("it has no object"))?;
         let outcome = request.write(&settings.syncers, |_| None).map(|write| retain::review(write, settings, policies));
-        self.print(&[Explained { desired, observed, outcome }], settings, out)
+        self.print(&[Explained { desired, observed, outcome }], (settings, policies), out)
     }
 
     /// Whether all writes are allowed.
-    fn print(&self, all: &[Explained<'_, '_>], settings: &Settings, out: &mut impl Write) -> Result<bool> {
+    fn print(&self, all: &[Explained<'_, '_>], rules: (&Settings, &Policies), out: &mut impl Write) -> Result<bool> {
         let is_allowed = all.iter().all(|one| !one.outcome.as_ref().is_ok_and(|outcome| outcome.denial().is_some()));
         if self.output != Format::Diff {
             all.iter().try_for_each(|one| story::tell_problems(one, &mut anstream::stderr()))?;
@@ -128,7 +129,7 @@ impl Explain {
         let results = || all.iter().map(result).collect::<Vec<Value>>();
         match self.output {
             Format::Diff => {
-                all.iter().try_for_each(|one| story::tell(one, settings, self.field_manager.as_deref(), out))?
+                all.iter().try_for_each(|one| story::tell(one, rules, self.field_manager.as_deref(), out))?
             }
             _ if !is_allowed => {}
             Format::Yaml => write!(out, "{}", results().iter().map(yaml).collect::<Result<Vec<_>>>()?.join("---\n"))?,

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 use super::Explained;
 use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, plain, write_difference};
 use crate::report::object_name;
-use crate::retain::{Json, Object, Outcome, Settings};
+use crate::retain::annotations::KEEP;
+use crate::retain::{Json, Object, Outcome, Policies, Settings};
 
 pub fn tell(
     explained: &Explained<'_, '_>,
-    settings: &Settings,
+    (settings, policies): (&Settings, &Policies),
     manager: Option<&str>,
     out: &mut impl Write,
 ) -> io::Result<()> {
@@ -35,22 +36,22 @@ pub fn tell(
     for passed in outcome.passed.iter().filter(|passed| outcome.kept.iter().all(|kept| kept.path != passed.path)) {
         writeln!(out, "  {DIM}{passed}{DIM:#}")?;
     }
+    policies.miss(object).map_or(Ok(()), |miss| writeln!(out, "  {DIM}{miss}{DIM:#}"))?;
+    // With no field known to be the syncer's, each default that a manifest leaves out would be listed as lost.
+    let is_manifest = explained.desired.managed_fields.is_none();
+    if let Some(doubt) = doubt_about_ownership(object, settings, manager).filter(|_| is_manifest) {
+        return writeln!(out, "  {NOTE}note:{NOTE:#} every field counts as local, because {doubt}");
+    }
     for field in &outcome.reverted {
         writeln!(out, "  {BAD}overwritten:{BAD:#} {}, which {} had set", field.path, plain(&field.manager))?;
     }
     if outcome.reverted.iter().any(|field| field.annotation_can_keep()) {
         writeln!(
             out,
-            "  To keep such a field, add its path as a line to the annotation kube-retain.dev/keep at the syncer's source."
+            "  To keep such a field, add its path as a line to the annotation {KEEP} at the syncer's source."
         )?;
     }
-    let is_whole_review = explained.desired.managed_fields.is_some();
-    match doubt_about_ownership(object, settings, manager) {
-        Some(doubt) if !is_whole_review => {
-            writeln!(out, "  {NOTE}note:{NOTE:#} every field counts as local, because {doubt}")
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 /// What must not go unsaid even when the output is for a program.
@@ -75,8 +76,6 @@ fn doubt_about_ownership(observed: &Object<'_>, settings: &Settings, manager: Op
         false if entries.is_empty() => {
             Some("the observed object has no managedFields: get it with --show-managed-fields")
         }
-        false => {
-            Some("none of its field managers is a syncer's: give --syncer or --syncer-manager as the webhook has them")
-        }
+        false => Some("no syncer owns any: the object was made here, or --syncer is not as the webhook has it"),
     }
 }

@@ -49,7 +49,7 @@ impl Builtin {
         // A template that the write removed must not come back for the sake of an annotation.
         let has_template = draft.body.at(TEMPLATE).is_some_and(|template| template.is_map());
         let mut run =
-            |rules: &[Rule]| rules.iter().for_each(|rule| draft.apply(self.name(), rule, observed, ownership));
+            |rules: &[Rule]| rules.iter().for_each(|rule| _ = draft.apply(self.name(), rule, observed, ownership));
         match self {
             Self::RestartStamps => {
                 if has_template {

@@ -20,7 +20,7 @@ pub enum PathError {
     Escape,
     #[error("a key with a slash or a dot goes in brackets, as in metadata.annotations['example.com/key']")]
     Unquoted,
-    #[error("not a JSONPath: {0}")]
+    #[error("not a JSONPath such as containers[*].image or containers[?@.name=='app']: {0}")]
     Syntax(String),
     #[error("{0} can be costly, so only a RetentionPolicy may use it")]
     Costly(&'static str),
@@ -47,7 +47,7 @@ impl Path {
             ("$", "a $ inside a filter"),
             ("match(", "a regular expression"),
             ("search(", "a regular expression"),
-            (",", "a list of selectors"),
+            (",", "a list of selectors (put one path on each line)"),
         ];
         match costly.into_iter().find(|(mark, _)| !bare.starts_with('/') && after_root.contains(mark)) {
             Some((_, what)) => Err(PathError::Costly(what)),

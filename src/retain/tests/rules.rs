@@ -162,6 +162,15 @@ fn not_even_a_rule_for_everything_touches_identity_or_a_dying_objects_finalizers
 }
 
 #[test]
+fn a_kept_strategy_type_takes_the_other_types_settings_away() {
+    let written = widget(json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}}}));
+    let observed = widget(json!({"strategy": {"type": "Recreate"}}));
+    for path in ["spec.strategy", "spec.strategy.type"] {
+        assert_eq!(Case::new(written.clone(), observed.clone()).rule(path, "IfLocal").review().result, observed);
+    }
+}
+
+#[test]
 fn status_can_be_retained_like_any_field() {
     let mut observed = widget(json!({}));
     observed["status"] = json!({"phase": "Done", "big": u64::MAX});

@@ -112,7 +112,7 @@ impl Finished {
 
     /// Both of its outputs.
     #[track_caller]
-    pub fn failure(self, code: i32) -> String {
+    pub fn ending_with(self, code: i32) -> String {
         assert_eq!(self.code, Some(code), "{}{}", self.out, self.err);
         self.out + &self.err
     }
