@@ -82,7 +82,9 @@ spec:
                       type: string
                     keep:
                       default: IfLocal
-                      description: "When the stored value stays. IfLocal: leaf by leaf, where the syncer did not set it. IfMissing: where the write lacks it. Newest: unless the write has a later timestamp. Always: whatever the write says."
+                      description: |-
+                        When the stored value stays. IfLocal: leaf by leaf, where the syncer did not set it.
+                        IfMissing: where the write lacks it. Newest: unless the write has a later timestamp. Always: in any case.
                       enum:
                       - IfLocal
                       - IfMissing

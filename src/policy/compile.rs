@@ -5,8 +5,6 @@ use serde_json::Value;
 
 use super::resource::{Expression, Mode, OnError, Operator, PolicySpec, RuleSpec, Selector};
 use crate::lua::LuaScript;
-use crate::retain::annotations::{KEEP_RULE, TRUST_RULE};
-use crate::retain::builtin::Builtin;
 use crate::retain::{Action, Globs, Path, Policy, Requirement, Rule, Scope, Script, Target};
 
 const OURS: (&str, &str) = ("kube-retain.dev/v1alpha1", "RetentionPolicy");
@@ -72,12 +70,11 @@ fn read<T: DeserializeOwned>(document: &Value, field: &str) -> Result<T, Invalid
 
 fn check_name(name: &str) -> Result<(), Invalid> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
-    let is_taken = Builtin::named(name).is_some() || [KEEP_RULE, TRUST_RULE, "true", "false"].contains(&name);
     let problem = match name.len() {
         0 => "it is missing",
         254.. => "it is longer than 253 characters",
         _ if !name.chars().all(is_allowed) => "only letters, digits, dashes and dots are allowed",
-        _ if is_taken => "this name already means something else in reports and in the skip annotation",
+        _ if name == "true" || name == "false" => "this name means something else in the skip annotation",
         _ => return Ok(()),
     };
     Err(invalid("metadata.name", problem))

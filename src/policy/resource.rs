@@ -69,7 +69,8 @@ pub struct RuleSpec {
     pub keys: Option<Vec<String>>,
     /// A glob. If given, only what such a field manager owns is kept.
     pub field_manager: Option<String>,
-    /// When the stored value stays. IfLocal: leaf by leaf, where the syncer did not set it. IfMissing: where the write lacks it. Newest: unless the write has a later timestamp. Always: whatever the write says.
+    /// When the stored value stays. IfLocal: leaf by leaf, where the syncer did not set it.
+    /// IfMissing: where the write lacks it. Newest: unless the write has a later timestamp. Always: in any case.
     #[serde(default)]
     pub keep: Keep,
 }

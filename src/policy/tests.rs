@@ -64,7 +64,7 @@ fn a_bad_policy_is_reported_with_its_file_line_field_and_cause() {
         (spec(""), "p.yaml:4: spec: a policy needs rules, lua, or both"),
         (spec("rules: []\n"), "p.yaml:6: rules: unknown field"),
         (spec(RULE).replace("ConfigMap", "configmaps"), "p.yaml:5: spec.targets[0].kind: expected one kind"),
-        (spec(RULE).replace("one", "replicas"), "p.yaml:3: metadata.name: this name already means something else"),
+        (spec(RULE).replace("one", "'true'"), "p.yaml:3: metadata.name: this name means something else"),
         (
             spec(RULE).replace("v1alpha1", "v1"),
             "p.yaml:1: apiVersion: expected a RetentionPolicy of kube-retain.dev/v1alpha1",

@@ -9,9 +9,9 @@ pub(super) const PREFIX: &str = "kube-retain.dev/";
 pub const SKIP: &str = "kube-retain.dev/skip";
 pub const KEEP: &str = "kube-retain.dev/keep";
 /// What reports and the skip annotation call the keep annotation.
-pub const KEEP_RULE: &str = "keep";
+pub(super) const KEEP_RULE: &str = "keep";
 /// What reports call the keeping of trusted local annotations.
-pub const TRUST_RULE: &str = "local-annotations";
+const TRUST_RULE: &str = "local-annotations";
 
 const MAX_KEEP_BYTES: usize = 4096;
 const MAX_KEEP_PATHS: usize = 32;

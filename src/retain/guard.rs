@@ -3,6 +3,7 @@
 //! Rules are shown an observed object that agrees with the write on these fields, so they find nothing to keep there.
 
 use super::annotations::PREFIX;
+use super::ownership::Ownership;
 use super::{Json, ScriptError};
 
 const IDENTITY: &[&[&str]] = &[&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
@@ -16,19 +17,22 @@ const SET_BY_THE_SERVER: &[&[&str]] = &[
     &["metadata", "managedFields"],
 ];
 const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
+const STATUS: &[&str] = &["status"];
 const FINALIZERS: &[&str] = &["metadata", "finalizers"];
 const OWNER_REFERENCES: &[&str] = &["metadata", "ownerReferences"];
 
 /// The observed object as a policy's rules see it.
-pub fn for_policies<'a>(observed: &Json<'a>, written: &Json<'a>) -> Json<'a> {
+pub fn for_policies<'a>(observed: &Json<'a>, written: &Json<'a>, ownership: &Ownership<'_, 'a>) -> Json<'a> {
+    // The API server ignores such a status in an update, so keeping it would only be noise.
+    let status = ownership.has_status_subresource().then_some(&STATUS);
     let finalizers = is_being_deleted(observed).then_some(&FINALIZERS);
-    let source = copy(IDENTITY.iter().chain(SET_BY_THE_SERVER).chain(finalizers), written, observed);
+    let source = copy(IDENTITY.iter().chain(SET_BY_THE_SERVER).chain(finalizers).chain(status), written, observed);
     with_our_annotations_of(written, &source)
 }
 
 /// The observed object as the keep annotation sees it.
-pub fn for_annotation<'a>(observed: &Json<'a>, written: &Json<'a>) -> Json<'a> {
-    copy(&[FINALIZERS, OWNER_REFERENCES], written, &for_policies(observed, written))
+pub fn for_annotation<'a>(observed: &Json<'a>, written: &Json<'a>, ownership: &Ownership<'_, 'a>) -> Json<'a> {
+    copy(&[FINALIZERS, OWNER_REFERENCES], written, &for_policies(observed, written, ownership))
 }
 
 /// A script's result without what it may not change. One that is another object altogether is an error.

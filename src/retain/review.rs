@@ -54,7 +54,7 @@ pub fn review<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Policies
         run_builtin(rule, &mut draft);
     }
     if !annotations.keep.is_empty() && runs(KEEP_RULE, None, &mut draft) {
-        let source = guard::for_annotation(&observed, &draft.body);
+        let source = guard::for_annotation(&observed, &draft.body, &ownership);
         draft.apply_all(KEEP_RULE, &annotations.keep, &source, &ownership);
     }
     let (mut audited, mut failures) = (Vec::new(), Vec::new());
@@ -99,7 +99,7 @@ fn try_policy<'a>(
         Action::Fail(cause) => return Err(ScriptError::new(cause)),
     };
     if !rules.is_empty() {
-        let source = guard::for_policies(observed, &draft.body);
+        let source = guard::for_policies(observed, &draft.body, ownership);
         draft.apply_all(&policy.name, rules, &source, ownership);
     }
     if let Some(script) = script {

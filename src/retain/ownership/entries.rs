@@ -49,8 +49,9 @@ impl<'w> Entry<'w, '_> {
         self.text("manager")
     }
 
-    pub fn is_for_subresource(&self) -> bool {
-        !self.text("subresource").is_empty()
+    /// Empty for the object itself.
+    pub fn subresource(&self) -> &'w str {
+        self.text("subresource")
     }
 
     /// Whether the API server made the entry up, to hold fields whose managers it no longer tracks.

@@ -64,6 +64,10 @@ impl<'w, 'a> Ownership<'w, 'a> {
         self.syncers.get_or_init(|| self.find_syncers()).get(entry) == Some(&true)
     }
 
+    pub fn has_status_subresource(&self) -> bool {
+        self.entries.iter().any(|entry| entry.subresource() == "status")
+    }
+
     /// The owners of a place in the observed object.
     pub fn of(&self, place: &Place<'_>) -> Owners<'_> {
         Owners::at(place, self.observed(), &self.entries)

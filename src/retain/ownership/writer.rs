@@ -20,7 +20,7 @@ impl Ownership<'_, '_> {
         }
 
         // `kubectl scale` and `kubectl apply --server-side` share a name, but only the latter can be this write.
-        let can_be_writer = |entry: &Entry<'_, '_>| !entry.is_synthetic() && !entry.is_for_subresource();
+        let can_be_writer = |entry: &Entry<'_, '_>| !entry.is_synthetic() && entry.subresource().is_empty();
         let credited =
             credited.into_iter().filter_map(|number| self.entries.get(number)).filter(|entry| can_be_writer(entry));
         let writers: HashSet<&str> = credited.map(Entry::manager).chain(self.write.field_manager).collect();

@@ -171,10 +171,12 @@ fn a_kept_strategy_type_takes_the_other_types_settings_away() {
 }
 
 #[test]
-fn status_can_be_retained_like_any_field() {
+fn status_is_retained_like_any_field_unless_it_is_a_subresource() {
     let mut observed = widget(json!({}));
     observed["status"] = json!({"phase": "Done", "big": u64::MAX});
     assert_eq!(Case::new(widget(json!({})), observed.clone()).rule("status.*", "IfMissing").review().result, observed);
+    observed["metadata"]["managedFields"] = json!([{"manager": "controller", "subresource": "status"}]);
+    assert!(Case::new(widget(json!({})), observed).rule("status.*", "IfMissing").review().patch.is_empty());
 }
 
 #[test]
