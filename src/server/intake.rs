@@ -20,7 +20,7 @@ const MAX_BYTES: usize = 32 << 20;
 const MODERATE_POOL: usize = 16 << 20;
 const LARGE_POOL: usize = 48 << 20;
 const MAX_WAITING: usize = 256;
-/// While others wait for memory, a body that holds some must arrive at least this fast.
+/// While others wait for memory, a body that holds some must arrive this fast or give it up.
 const MIN_BYTES_PER_SECOND: f64 = (1 << 20) as f64;
 const PATIENCE: Duration = Duration::from_secs(1);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -113,11 +113,11 @@ impl Intake {
     pub async fn receive(&self, mut body: Body, deadline: Deadline) -> Result<Received, Refusal> {
         let received =
             timeout_at(deadline.end(), self.read(&mut body, deadline)).await.unwrap_or(Err(Refusal::TooSlow));
-        if matches!(received, Err(Refusal::Busy | Refusal::TooLarge)) {
-            // Closing on unread data resets the connection, and the client would never see why.
-            while let Ok(Ok(Some(_))) =
-                timeout_at(deadline.end().min(Instant::now() + PATIENCE), next_chunk(&mut body)).await
-            {}
+        // Closing on unread data resets the connection, and the client would never see why.
+        match received {
+            Err(Refusal::Busy) => discard(body, deadline.timeout).await,
+            Err(Refusal::TooLarge) => discard(body, PATIENCE).await,
+            _ => {}
         }
         received
     }
@@ -158,11 +158,17 @@ impl Intake {
         loop {
             match timeout_at(due, next_chunk(body)).await {
                 Ok(chunk) => return chunk,
-                Err(_) if self.waiting_room.available_permits() < MAX_WAITING => return Err(Refusal::TooSlow),
+                Err(_) if self.waiting_room.available_permits() < MAX_WAITING => return Err(Refusal::Busy),
                 Err(_) => due = Instant::now() + PATIENCE / 10,
             }
         }
     }
+}
+
+/// Reads to the end, unless the sender pauses for longer than `patience`.
+async fn discard(mut body: Body, patience: Duration) {
+    let end = Instant::now() + MAX_TIMEOUT;
+    while let Ok(Ok(Some(_))) = timeout_at(end.min(Instant::now() + patience), next_chunk(&mut body)).await {}
 }
 
 async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Refusal> {
