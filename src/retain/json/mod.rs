@@ -4,6 +4,7 @@
 //! only as much as the change.
 
 mod parse;
+mod repeats;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -168,7 +169,7 @@ impl PartialEq for Json<'_> {
             (Self::String(a), Self::String(b)) => a == b,
             (Self::List(a), Self::List(b)) => Rc::ptr_eq(a, b) || a == b,
             (Self::Map(a), Self::Map(b)) => Rc::ptr_eq(a, b) || a == b,
-            (Self::Raw(a), Self::Raw(b)) => a == b,
+            (Self::Raw(a), Self::Raw(b)) => std::ptr::eq(*a, *b) || a == b,
             _ => false,
         }
     }

@@ -3,6 +3,7 @@
 //! serde_json decodes numbers and escapes, but not the structure: it scans a raw value twice, and that
 //! alone is a seventh of a review's cost. Tests and a fuzz target hold this reader to serde_json's answers.
 
+use super::repeats::{Repeats, Spot};
 use super::{Json, Text};
 
 /// Anything deeper stays text, which bounds every recursion over a tree.
@@ -45,7 +46,8 @@ impl Part {
     }
 
     pub fn parse(self, text: &str) -> Result<Json<'_>> {
-        let mut reader = Reader { text, offset: 0, open: Vec::with_capacity(48), closers: Vec::new() };
+        let (open, repeats) = (Vec::with_capacity(48), (self == Self::Review).then(Repeats::new));
+        let mut reader = Reader { text, offset: 0, open, closers: Vec::new(), repeats };
         let value = reader.value(self, 0)?;
         if reader.peek().is_some() { Err(reader.error("the end")) } else { Ok(value) }
     }
@@ -72,6 +74,7 @@ struct Reader<'a> {
     open: Vec<(Text<'a>, Json<'a>)>,
     /// The brackets that would close what is being skipped.
     closers: Vec<u8>,
+    repeats: Option<Repeats<'a>>,
 }
 
 impl<'a> Reader<'a> {
@@ -86,7 +89,7 @@ impl<'a> Reader<'a> {
                 while has_more {
                     let key = self.string()?;
                     self.expect(b':', "a colon")?;
-                    let value = self.value(part.under(&key), depth + 1)?;
+                    let value = self.member(&key, part.under(&key), depth + 1)?;
                     self.open.push((key, value));
                     has_more = self.goes_on(b'}')?;
                 }
@@ -103,6 +106,30 @@ impl<'a> Reader<'a> {
             }
             _ => self.scalar(),
         }
+    }
+
+    #[inline(always)]
+    fn member(&mut self, key: &Text<'a>, part: Part, depth: usize) -> Result<Json<'a>> {
+        match (self.peek(), key) {
+            (Some(b'"'), _) if part != Part::Bulk && depth <= MAX_DEPTH => self.string().map(Json::String),
+            (Some(b'{' | b'['), &Text::Borrowed(key)) if Repeats::DEPTHS.contains(&depth) => {
+                self.container_or_repeat(Spot { depth, part, key })
+            }
+            _ => self.value(part, depth),
+        }
+    }
+
+    fn container_or_repeat(&mut self, spot: Spot<'a>) -> Result<Json<'a>> {
+        let (start, rest) = (self.offset, self.rest());
+        if let Some((length, value)) = self.repeats.as_ref().and_then(|repeats| repeats.find(spot, rest)) {
+            self.offset += length;
+            return Ok(value);
+        }
+        let (value, text) = (self.value(spot.part, spot.depth)?, self.since(start));
+        if let Some(repeats) = &mut self.repeats {
+            repeats.remember(spot, text, &value);
+        }
+        Ok(value)
     }
 
     /// Passes over a value of any depth, and returns its text.
@@ -151,32 +178,45 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
+    #[inline(always)]
     fn string(&mut self) -> Result<Text<'a>> {
         match self.skip_string()? {
             (start, false) => Ok(self.text.get(start + 1..self.offset - 1).unwrap_or_default().into()),
-            (start, true) => {
-                serde_json::from_str(self.since(start)).map_err(|_| self.error("paired surrogates in the string"))
-            }
+            (start, true) => self.unescaped(start).map(Text::Owned),
         }
+    }
+
+    #[cold]
+    fn unescaped(&self, start: usize) -> Result<String> {
+        serde_json::from_str(self.since(start)).map_err(|_| self.error("paired surrogates in the string"))
     }
 
     /// Returns where the string began, and whether it has escapes.
     #[inline(always)]
     fn skip_string(&mut self) -> Result<(usize, bool)> {
         self.expect(b'"', "a string")?;
-        let (start, mut has_escapes) = (self.offset - 1, false);
+        let start = self.offset - 1;
+        self.offset = end_of_plain_text(self.text.as_bytes(), self.offset);
+        let has_escapes = self.text.as_bytes().get(self.offset) != Some(&b'"');
+        if has_escapes {
+            self.skip_escapes()?;
+        }
+        self.offset += 1;
+        Ok((start, has_escapes))
+    }
+
+    /// Goes on to a string's closing quote.
+    #[inline(never)]
+    fn skip_escapes(&mut self) -> Result<()> {
         loop {
-            self.offset += plain_length(self.rest());
-            self.offset += match self.rest() {
-                [b'"', ..] => break,
+            let length = match self.rest() {
+                [b'"', ..] => return Ok(()),
                 [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
                 [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => 6,
                 _ => return Err(self.error("a closing quote or an escape")),
             };
-            has_escapes = true;
+            self.offset = end_of_plain_text(self.text.as_bytes(), self.offset + length);
         }
-        self.offset += 1;
-        Ok((start, has_escapes))
     }
 
     /// Passes over an opening bracket, and tells whether there is anything inside.
@@ -193,8 +233,10 @@ impl<'a> Reader<'a> {
         if self.take(byte) { Ok(()) } else { Err(self.error(name)) }
     }
 
+    #[inline(always)]
     fn take(&mut self, byte: u8) -> bool {
-        let is_next = self.peek() == Some(byte);
+        // The API server sends no white space.
+        let is_next = self.text.as_bytes().get(self.offset) == Some(&byte) || self.peek() == Some(byte);
         self.offset += usize::from(is_next);
         is_next
     }
@@ -223,18 +265,21 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// How many bytes come before the first quote, backslash or control character. It looks at eight at a time.
+/// Where the next quote, backslash or control character is. It looks at eight bytes at a time.
 #[inline(always)]
-fn plain_length(bytes: &[u8]) -> usize {
+fn end_of_plain_text(bytes: &[u8], mut offset: usize) -> usize {
     let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
     // Sets the top bit of the first byte that is less than `limit`, and of none before it.
     let less_than = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
-    let (words, tail) = bytes.as_chunks();
-    for (index, word) in words.iter().copied().map(u64::from_le_bytes).enumerate() {
+    while let Some(word) = bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
         let stops = less_than(word, b' ') | less_than(word ^ each(b'"'), 1) | less_than(word ^ each(b'\\'), 1);
         if stops != 0 {
-            return index * 8 + stops.trailing_zeros() as usize / 8;
+            return offset + stops.trailing_zeros() as usize / 8;
         }
+        offset += 8;
     }
-    words.len() * 8 + tail.iter().take_while(|&&byte| byte >= b' ' && byte != b'"' && byte != b'\\').count()
+    while bytes.get(offset).is_some_and(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+        offset += 1;
+    }
+    offset
 }

@@ -80,14 +80,14 @@ impl Fields {
 
     pub fn step(&self, step: &Step<'_>) -> &Self {
         match step {
-            Step::Key(key) => self.child(&format!("f:{key}")),
+            Step::Key(key) => self.child(&["f:", key].concat()),
             Step::Item { index, item, .. } => self.name_of(*index, item).map_or(&NO_FIELDS, |name| self.child(&name)),
         }
     }
 
     fn name_of(&self, index: usize, item: &Json<'_>) -> Option<String> {
-        let keyed =
-            self.keys.iter().map(|key| format!("k:{}", item.filtered(|field| key.iter().any(|own| own == field))));
+        let field = |field: &String| item.entries().get(item.position(field)?).cloned();
+        let keyed = self.keys.iter().map(|key| format!("k:{}", Json::map(key.iter().filter_map(field).collect())));
         let unkeyed =
             (self.keys.is_empty() && !self.children.is_empty()).then(|| [format!("v:{item}"), format!("i:{index}")]);
         keyed.chain(unkeyed.into_iter().flatten()).find(|name| self.children.contains_key(name))

@@ -1,13 +1,15 @@
 //! What holds for any review. `Case::review` itself checks that the patch applies and gives the result.
 
 use proptest::prelude::*;
-use proptest::sample::{select, subsequence};
+use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::RngSeed;
 use proptest::{collection, option};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::retain::{Json, Place, diff};
+use crate::retain::{Json, Part, Place, diff};
+
+const DAMAGE: &[&str] = &["", " ", ",", "\"", "\\", "}", "]", "0", "-", "e", "\n", "\\u00e9"];
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..ProptestConfig::default() }
@@ -110,7 +112,10 @@ proptest! {
     #[test]
     fn built_in_rules_touch_only_their_paths_and_settle_at_once(desired in workload(), observed in workload()) {
         let result = Case::new(desired.clone(), observed.clone()).review().result;
-        let names = |object: &Value| object["spec"]["template"]["spec"]["containers"].as_array().unwrap().iter().map(|one| one["name"].clone()).collect::<Value>();
+        let names = |object: &Value| {
+            let containers = object["spec"]["template"]["spec"]["containers"].as_array().unwrap();
+            containers.iter().map(|one| one["name"].clone()).collect::<Value>()
+        };
         prop_assert_eq!(names(&result), names(&desired));
         prop_assert_eq!(&result["spec"]["unknown"], &desired["spec"]["unknown"]);
         prop_assert_eq!(without_retained(&result), without_retained(&desired));
@@ -124,7 +129,10 @@ proptest! {
         path in select(vec!["spec.x", "spec.x.*", "spec.x.*.*", "spec.x[*].a", "spec.x[0]", "spec.x[?@.name]"]),
         keep in select(vec!["IfLocal", "IfMissing", "Newest", "Always"]),
     ) {
-        let mut case = Case::new(widget(json!({"x": desired, "y": 2})), widget(json!({"x": observed, "y": 1}))).rule(path, keep);
+        let mut case = Case::new(widget(json!({
+            "x": desired,
+            "y": 2,
+        })), widget(json!({"x": observed, "y": 1}))).rule(path, keep);
         let first = case.review();
         prop_assert!(first.patch.iter().all(|change| change["path"].as_str().unwrap().starts_with("/spec/x")));
         case.desired = first.result;
@@ -133,7 +141,9 @@ proptest! {
 
     #[test]
     fn objects_of_any_shape_get_a_patch_that_applies(parts in [any_json(), any_json(), any_json(), any_json()]) {
-        let object = |odd: &Value, spec: &Value| json!({"metadata": {"labels": odd, "managedFields": odd}, "spec": {"restartAt": spec, "template": spec}});
+        let object = |odd: &Value, spec: &Value| {
+            json!({"metadata": {"labels": odd, "managedFields": odd}, "spec": {"restartAt": spec, "template": spec}})
+        };
         let reviewed = Case::new(object(&parts[0], &parts[1]), object(&parts[2], &parts[3])).review();
         prop_assert_eq!(reviewed.patch.is_empty(), reviewed.kept.is_empty());
     }
@@ -142,15 +152,20 @@ proptest! {
     fn the_reader_agrees_with_serde_json_on_sound_and_damaged_text(
         value in any_json(),
         text in ".*",
-        damage in option::of((any::<proptest::sample::Index>(), select(vec!["", " ", ",", "\"", "\\", "}", "]", "0", "-", "e", "\n", "\\u00e9"]))),
+        damage in option::of((any::<Index>(), select(DAMAGE))),
+        is_indented: bool,
     ) {
-        let mut text: Vec<String> = format!("{:#}", json!({"status": [value, text], "spec": [value, text]})).chars().map(String::from).collect();
+        // The second object repeats the first, except where it is damaged.
+        let object = json!({"status": [value, text], "spec": [value, text]});
+        let review = json!({"request": {"object": object, "oldObject": object}});
+        let text = if is_indented { format!("{review:#}") } else { review.to_string() };
+        let mut text: Vec<String> = text.chars().map(String::from).collect();
         if let Some((at, replacement)) = damage {
             *at.get_mut(&mut text) = replacement.into();
         }
         let text = text.concat();
-        let ours = Object::parse(&text).ok().map(|object| object.full_body().to_value());
-        prop_assert_eq!(ours, serde_json::from_str(&text).ok());
+        let ours = Part::Review.parse(&text).ok().map(|review| review.to_string().parse::<Value>().unwrap());
+        prop_assert_eq!(ours, text.parse().ok());
     }
 
     #[test]
