@@ -10,6 +10,7 @@ mod generated;
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod harness;
+mod log;
 mod lua;
 mod metrics;
 mod policy;

@@ -5,6 +5,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::log;
+
 #[derive(Args)]
 #[command(next_help_heading = "Logging")]
 pub struct Logging {
@@ -26,8 +28,10 @@ impl Logging {
     pub fn start(&self) {
         // Libraries stay silent at every level: their lines can quote a response, and that may be a Secret.
         let ours = tracing_subscriber::registry().with(Targets::new().with_target("kube_retain", self.log_level));
-        let lines =
-            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(log::Writer::default())
+            .with_target(false)
+            .log_internal_errors(false);
         let _ = match self.log_format {
             Format::Text => ours.with(lines).try_init(),
             Format::Json => ours.with(lines.json().flatten_event(true)).try_init(),

@@ -1,9 +1,11 @@
 //! The `admission.k8s.io/v1` envelope, borrowed from the request's body.
 
 use std::collections::BTreeMap;
+use std::io;
 
 use base64::prelude::*;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::ser::Formatter;
 
 use crate::retain::builtin::Autoscaler;
 use crate::retain::{Change, Json, Object, Part, Syncers, Text, Write, Writer};
@@ -79,13 +81,14 @@ impl<'a> Request<'a> {
             uid: self.text(&["uid"]),
             allowed: answer.denial.is_none(),
             patch_type: patch.is_some().then_some("JSONPatch"),
-            patch: patch.map(|patch| BASE64_STANDARD.encode(patch)),
+            patch: patch.map(Bytes),
             status: answer.denial.map(|(code, message)| Status { code, message }),
             warnings: answer.warnings,
             audit_annotations: answer.annotations,
         };
         let mut body = Vec::with_capacity(2048);
-        serde_json::to_writer(&mut body, &Reply { api_version: API_VERSION, kind: "AdmissionReview", response })?;
+        let reply = Reply { api_version: API_VERSION, kind: "AdmissionReview", response };
+        reply.serialize(&mut serde_json::Serializer::with_formatter(&mut body, BytesAsBase64))?;
         Ok(body)
     }
 }
@@ -116,7 +119,7 @@ struct Response<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
+    patch: Option<Bytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -129,4 +132,21 @@ struct Response<'a> {
 struct Status {
     code: u16,
     message: String,
+}
+
+struct Bytes(Vec<u8>);
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+/// As Go writes them. Base64 needs no escapes, so this spares a search for them through the whole patch.
+struct BytesAsBase64;
+
+impl Formatter for BytesAsBase64 {
+    fn write_byte_array<W: io::Write + ?Sized>(&mut self, writer: &mut W, bytes: &[u8]) -> io::Result<()> {
+        write!(writer, "\"{}\"", BASE64_STANDARD.encode(bytes))
+    }
 }

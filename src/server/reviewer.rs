@@ -6,6 +6,7 @@ use super::admission::{Answer, Request};
 use super::intake::Refusal;
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::events::{Happening, Recorder};
+use crate::log;
 use crate::metrics::Metrics;
 use crate::policy::{self, PolicyStore};
 use crate::report::{self, Report};
@@ -141,7 +142,8 @@ fn tell(
 ) {
     let (object, writer) = (report::object_name(object), report::name(request.writer().user));
     let (rules, paths) = (report.rules(), report.paths());
-    tracing::info!(object, writer, rules, paths, dry_run = request.is_dry_run().then_some(true), "{verb}");
+    let dry_run = request.is_dry_run().then_some(true);
+    tracing::info!(target: log::BATCHED, object, writer, rules, paths, dry_run, "{verb}");
     answer.warnings.insert(0, report.warning(verb));
     answer.annotations.extend([("object", object), ("writer", writer)]);
     answer.annotations.extend(keys.into_iter().zip([rules, paths]));

@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::intake::{Deadline, Intake, Received, Refusal};
 use super::lane::{Lane, surviving_a_panic};
 use super::{Phase, Reviewer};
+use crate::log;
 use crate::readiness::Readiness;
 
 /// A review up to this size takes about a millisecond, and is done where it arrives.
@@ -52,9 +53,12 @@ pub fn routers(
 
 async fn mutate(State(app): State<Arc<App>>, request: Request) -> Response {
     let deadline = Deadline::of(request.uri());
+    let log_lines = log::Batch;
     let answer = app.review(request.into_body(), deadline).await;
-    // Under load this sends the answers of one turn together, which wakes the client once and not for each.
+    // Under load, the reviews of one turn then write their log lines together, and wake the client once.
     tokio::task::yield_now().await;
+    // No write is patched before the log says so.
+    drop(log_lines);
     app.reviewer.metrics.time_review(deadline.arrival.elapsed());
     app.respond(answer)
 }
