@@ -12,7 +12,13 @@ const RESTART: &str = include_str!("../tests/reviews/restart.json");
 
 fn policy(name: &str, kind: &str, mut spec: Value) -> String {
     spec["targets"] = json!([{"apiVersion": "apps/v1", "kind": kind}]);
-    json!({"apiVersion": "kube-retain.dev/v1alpha1", "kind": "RetentionPolicy", "metadata": {"name": name}, "spec": spec}).to_string()
+    json!({
+        "apiVersion": "kube-retain.dev/v1alpha1",
+        "kind": "RetentionPolicy",
+        "metadata": {"name": name},
+        "spec": spec,
+    })
+    .to_string()
 }
 
 /// Microseconds in the best of several rounds, and the peak of the heap in KiB.

@@ -41,7 +41,8 @@ fn beside_nginx() {
         "listen {floor} ssl; ssl_protocols TLSv1.3; ssl_certificate {certificate}; ssl_certificate_key {key}; return 200 ok;"
     );
     let config = format!(
-        "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; keepalive_requests 99999999; server {{ {server} }} }}"
+        "daemon off; master_process off; pid pid; events {{}}
+         http {{ access_log off; keepalive_requests 99999999; server {{ {server} }} }}"
     );
     let flags = ["-p", &folder.path(""), "-e", "error.log", "-c", &folder.write("nginx.conf", config)];
     let _nginx = Process::spawn(on_core("0", "nginx").args(flags), folder.path("nginx.log"));
@@ -75,7 +76,12 @@ fn beside_nginx() {
 /// Starts a webhook for one namespace. As in a real install, it is behind a Service and is called over HTTP/1.1.
 fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
     let port = free_port();
-    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": namespace}, "spec": {"ports": [{"port": port}]}});
+    let service = json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": namespace},
+        "spec": {"ports": [{"port": port}]},
+    });
     let address = format!("{}:{port}", cluster.api.create(&service)["spec"]["clusterIP"].as_str().unwrap());
     let [certificate, key, ca] = cluster.folder.certificate(namespace, &format!("{namespace}.default.svc"));
     let (service, bundle) = (
@@ -83,8 +89,9 @@ fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
         std::fs::read(ca).unwrap(),
     );
     let webhook = json!({
-        "name": "retain.kube-retain.dev", "sideEffects": "NoneOnDryRun", "admissionReviewVersions": ["v1"], "rules": [updates()],
-        "namespaceSelector": only_in(namespace), "clientConfig": {"service": service, "caBundle": BASE64_STANDARD.encode(bundle)},
+        "name": "retain.kube-retain.dev", "sideEffects": "NoneOnDryRun", "admissionReviewVersions": ["v1"],
+        "rules": [updates()], "namespaceSelector": only_in(namespace),
+        "clientConfig": {"service": service, "caBundle": BASE64_STANDARD.encode(bundle)},
     });
     cluster
         .api
@@ -119,7 +126,14 @@ fn through_the_api_server() {
     for (kind, spec) in
         [("MutatingAdmissionPolicy", policy), ("MutatingAdmissionPolicyBinding", json!({"policyName": "keep"}))]
     {
-        cluster.kubectl_apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": "keep"}, "spec": spec})).success();
+        cluster
+            .kubectl_apply(&json!({
+                "apiVersion": "admissionregistration.k8s.io/v1beta1",
+                "kind": kind,
+                "metadata": {"name": "keep"},
+                "spec": spec,
+            }))
+            .success();
     }
 
     let (hub, template) = (

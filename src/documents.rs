@@ -78,7 +78,9 @@ impl Source {
             with_snippet: false,
             // As kubectl reads `defaultMode: 0644`.
             legacy_octal_numbers: true,
-            budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 128 },
+            budget: serde_saphyr::budget! {
+                max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 128
+            },
         };
         serde_saphyr::from_multiple_with_options(&self.text, options).map_err(|error| {
             let line = error.location().map_or(1, |location| location.line());

@@ -142,7 +142,12 @@ impl CertificateKeeper {
             return Ok(());
         }
         // Only `caBundle` is touched: hosted clusters make their own changes to the rest.
-        let with_bundle = |webhook| json!({"name": text(webhook, "/name"), "clientConfig": {"caBundle": BASE64_STANDARD.encode(bundle)}});
+        let with_bundle = |webhook| {
+            json!({
+                "name": text(webhook, "/name"),
+                "clientConfig": {"caBundle": BASE64_STANDARD.encode(bundle)},
+            })
+        };
         let webhooks: Vec<_> = items(configuration, "/webhooks").iter().map(with_bundle).collect();
         let patch = json!({"metadata": {"resourceVersion": text(configuration, VERSION)}, "webhooks": webhooks});
         self.cluster.send(&kind.one("", &self.webhook_configuration), Request::StrategicPatch(&patch)).await?;

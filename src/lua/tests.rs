@@ -44,17 +44,23 @@ proptest! {
     fn patterns_match_as_in_luajit_itself(
         text in "[ab1 ()%.]{0,8}",
         pattern in proptest::collection::vec(proptest::sample::select(vec![
-            "a", "b", ".", "%a", "%D", "%s", "[a1]", "[^a-b]", "[]%.]", "*", "+", "-", "?", "(a*)", "(.-)", "()", "(.)%1", "%b()", "%f[%w]", "%%", "$",
+            "a", "b", ".", "%a", "%D", "%s", "[a1]", "[^a-b]", "[]%.]", "*", "+", "-", "?",
+            "(a*)", "(.-)", "()", "(.)%1", "%b()", "%f[%w]", "%%", "$",
         ]), 0..4),
         anchor in "\\^?",
         from in -3..4,
     ) {
         let (loose, pattern) = (pattern.concat(), format!("{anchor}{}", pattern.concat()));
         let program = format!("(function(s, p, q)
-            local function show(...) local t = {{...}} for i = 1, select('#', ...) do t[i] = tostring(t[i]) end return table.concat(t, ',') end
+            local function show(...)
+              local t = {{...}}
+              for i = 1, select('#', ...) do t[i] = tostring(t[i]) end
+              return table.concat(t, ',')
+            end
             local ok, all = pcall(function()
               local each = {{}} for a, b in s:gmatch(q) do each[#each + 1] = show(a, b) end
-              return show(show(s:find(p, {from})), show(s:match(p)), show(s:gsub(p, '<%0%1>')), show(s:gsub(p, {{a = 1}}, 2)), unpack(each))
+              return show(show(s:find(p, {from})), show(s:match(p)),
+                show(s:gsub(p, '<%0%1>')), show(s:gsub(p, {{a = 1}}, 2)), unpack(each))
             end)
             return ok and all or 'error'
           end)({text:?}, {pattern:?}, {loose:?})");
@@ -93,18 +99,22 @@ fn empty_tables_and_nulls_behave_as_in_karmada_without_being_lost() {
 #[test]
 fn the_libraries_give_karmadas_results() {
     let pod = "{spec = {
-        nodeSelector = {disk = 'ssd'}, serviceAccountName = 'app', imagePullSecrets = {{name = 'pull'}}, overhead = {cpu = '10m'},
+        nodeSelector = {disk = 'ssd'}, serviceAccountName = 'app', imagePullSecrets = {{name = 'pull'}},
+        overhead = {cpu = '10m'},
         volumes = {{configMap = {name = 'c'}}, {persistentVolumeClaim = {claimName = 'data'}}},
         initContainers = {{resources = {requests = {memory = '2Gi'}}, envFrom = {{configMapRef = {name = 'c'}}}}},
-        containers = {{resources = {limits = {cpu = 1, memory = '1Gi', ['nvidia.com/gpu'] = '1'}}}, {resources = {requests = {cpu = '250m'}}}}}}";
+        containers = {{resources = {limits = {cpu = 1, memory = '1Gi', ['nvidia.com/gpu'] = '1'}}},
+            {resources = {requests = {cpu = '250m'}}}}}}";
     let reference = |kind, name| json!({"apiVersion": "v1", "kind": kind, "name": name, "namespace": "default"});
     for (expression, expected) in [
         (
-            "{kube.resourceAdd(), kube.resourceAdd(nil, '1Gi', '512Mi'), kube.resourceAdd('0.1', '900m'), kube.resourceAdd('1Ki', '1')}",
+            "{kube.resourceAdd(), kube.resourceAdd(nil, '1Gi', '512Mi'),
+              kube.resourceAdd('0.1', '900m'), kube.resourceAdd('1Ki', '1')}",
             json!(["0", "1536Mi", "1", "1025"]),
         ),
         (
-            "{kube.resourceAdd('1e3', '1k'), kube.resourceAdd('1G', '1Ki'), kube.resourceAdd('0.5Ki'), kube.resourceAdd('1', '-1500m')}",
+            "{kube.resourceAdd('1e3', '1k'), kube.resourceAdd('1G', '1Ki'),
+              kube.resourceAdd('0.5Ki'), kube.resourceAdd('1', '-1500m')}",
             json!(["2e3", "1000001024", "512", "-500m"]),
         ),
         (
@@ -113,7 +123,10 @@ fn the_libraries_give_karmadas_results() {
         ),
         (
             &format!("kube.accuratePodRequirements({pod})"),
-            json!({"nodeClaim": {"nodeSelector": {"disk": "ssd"}}, "resourceRequest": {"cpu": "1260m", "memory": "2Gi", "nvidia.com/gpu": "1"}}),
+            json!({
+                "nodeClaim": {"nodeSelector": {"disk": "ssd"}},
+                "resourceRequest": {"cpu": "1260m", "memory": "2Gi", "nvidia.com/gpu": "1"},
+            }),
         ),
         ("kube.accuratePodRequirements({}) == nil", json!(true)),
         (
@@ -203,7 +216,8 @@ fn nothing_that_a_script_does_shows_in_the_next_run() {
     let probe =
         "tostring(seen) .. tostring(('').extra) .. tostring(kube.extra) .. type(table.insert) .. math.random(1e9)";
     let before = value_of(probe);
-    let meddling = "seen, _G.seen, string.extra, require('kube').extra, require('table').insert = 1, 1, 1, 1, 1 math.randomseed(7)";
+    let meddling = "seen, _G.seen, string.extra, require('kube').extra, require('table').insert = 1, 1, 1, 1, 1
+        math.randomseed(7)";
     assert_eq!(run(&format!("{meddling} assert(('').extra)"), json!({}), json!({})).denial, None);
     assert_eq!(value_of(probe), before);
 }
@@ -215,13 +229,15 @@ fn only_karmadas_globals_are_in_reach() {
             "(function(t) for k in pairs({table}) do t[#t + 1] = k end table.sort(t) return table.concat(t, ' ') end)({{}})"
         ))
     };
-    let refused = "collectgarbage dofile getfenv getmetatable load loadfile loadstring module newproxy rawequal rawget rawset setfenv setmetatable";
+    let refused = "collectgarbage dofile getfenv getmetatable load loadfile loadstring module newproxy \
+        rawequal rawget rawset setfenv setmetatable";
     let globals = names("_G");
     let usable: Vec<_> =
         globals.as_str().unwrap().split(' ').filter(|name| !refused.split(' ').any(|one| one == *name)).collect();
     assert_eq!(
         usable.join(" "),
-        "Retain _G _VERSION assert error ipairs math next os pairs pcall print require select string table tonumber tostring type unpack xpcall"
+        "Retain _G _VERSION assert error ipairs math next os pairs pcall print require select \
+         string table tonumber tostring type unpack xpcall"
     );
     assert!(refused.split(' ').all(|name| denial_of(&format!("{name}()")).contains("not available")));
     assert_eq!(

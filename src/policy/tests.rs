@@ -4,7 +4,13 @@ use super::files::load;
 use super::resource::RetentionPolicy;
 use crate::documents::Source;
 
-const HEAD: &str = "apiVersion: kube-retain.dev/v1alpha1\nkind: RetentionPolicy\nmetadata: {name: one}\nspec:\n  targets: [{apiVersion: v1, kind: ConfigMap}]\n";
+const HEAD: &str = "\
+apiVersion: kube-retain.dev/v1alpha1
+kind: RetentionPolicy
+metadata: {name: one}
+spec:
+  targets: [{apiVersion: v1, kind: ConfigMap}]
+";
 const RULE: &str = "  rules: [{path: data}]\n";
 
 fn names(text: &str) -> anyhow::Result<Vec<String>> {
@@ -26,7 +32,8 @@ fn documents_lists_and_karmadas_resource_are_all_read() {
     let karmadas = |name, operation| {
         format!(
             "apiVersion: config.karmada.io/v1alpha1\nkind: ResourceInterpreterCustomization\nmetadata: {{name: {name}}}\n\
-             spec:\n  target: {{apiVersion: v1, kind: Pod}}\n  customizations: {{{operation}: {{luaScript: function Retain() end}}}}\n"
+             spec:\n  target: {{apiVersion: v1, kind: Pod}}\n  \
+             customizations: {{{operation}: {{luaScript: function Retain() end}}}}\n"
         )
     };
     let text = [

@@ -117,7 +117,8 @@ fn no_value_is_ever_lost_and_no_planned_event_fails_a_write() {
         }
 
         stage.begin("fault: wiped caBundle");
-        release.cluster.kubectl(r#"patch mutatingwebhookconfiguration kube-retain --type=json -p [{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]"#);
+        let wipe = json!([{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]);
+        release.cluster.kubectl(&format!("patch mutatingwebhookconfiguration kube-retain --type=json -p {wipe}"));
         wait_until_served(&release, "the caBundle", |_, _| true);
         recover();
 

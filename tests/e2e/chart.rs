@@ -7,9 +7,14 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn everything() -> Value {
-    let monitoring = json!({"serviceMonitor": {"enabled": true}, "dashboard": {"enabled": true}, "prometheusRule": {"enabled": true}});
+    let monitoring = json!({
+        "serviceMonitor": {"enabled": true},
+        "dashboard": {"enabled": true},
+        "prometheusRule": {"enabled": true},
+    });
     json!({
-        "syncers": {"argocd": true, "flux": true, "fleet": true, "ocm": true}, "monitoring": monitoring, "karmada": {"hub": true},
+        "syncers": {"argocd": true, "flux": true, "fleet": true, "ocm": true},
+        "monitoring": monitoring, "karmada": {"hub": true},
         "certificates": {"source": "certManager"}, "networkPolicy": {"enabled": true}, "hostNetwork": true, "port": 10260,
     })
 }
@@ -119,7 +124,11 @@ fn for_a_hub_everything_is_propagated_switched_on_in_members_and_retained() {
 fn the_api_server_and_the_webhook_agree_on_who_is_a_syncer_and_rbac_is_narrow() {
     let mut release = Release::prepare("helm3", &[]);
     let odd = r#"CN=o'b",O=\(a|b)+$(POD_IP) <?"#;
-    release.upgrade(json!({"replicas": 1, "syncers": {"argocd": true, "users": [odd, "ci.*"], "managers": ["tool-*"]}, "networkPolicy": {"enabled": true}}));
+    release.upgrade(json!({
+        "replicas": 1,
+        "syncers": {"argocd": true, "users": [odd, "ci.*"], "managers": ["tool-*"]},
+        "networkPolicy": {"enabled": true},
+    }));
     let (cluster, api) = (&release.cluster, &release.cluster.api);
     cluster.wait_until_reviewed(&api.karmada());
     api.create(&merged(deployment("web"), restart_patch(STAMP)));
@@ -164,7 +173,14 @@ fn an_existing_secret_and_a_client_ca_work_with_the_real_api_server() {
         (folder.certificate("tls", HOST), folder.certificate("client", "apiserver"));
     let user = json!({"name": "*", "user": {"client-certificate": client, "client-key": client_key}});
     let identity = folder.write("identity", json!({"apiVersion": "v1", "kind": "Config", "users": [user]}).to_string());
-    let plugin = json!({"name": "MutatingAdmissionWebhook", "configuration": {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": identity}});
+    let plugin = json!({
+        "name": "MutatingAdmissionWebhook",
+        "configuration": {
+            "apiVersion": "apiserver.config.k8s.io/v1",
+            "kind": "WebhookAdmissionConfiguration",
+            "kubeConfigFile": identity,
+        },
+    });
     let admission = folder.write(
         "admission",
         json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "AdmissionConfiguration", "plugins": [plugin]})
@@ -176,7 +192,10 @@ fn an_existing_secret_and_a_client_ca_work_with_the_real_api_server() {
         .cluster
         .kubectl(&format!("--namespace=retain-system create secret tls mine --cert={certificate} --key={key}"));
     let [ca, client_ca] = [ca, client_ca].map(|file| fs::read_to_string(file).unwrap());
-    release.upgrade(json!({"replicas": 1, "certificates": {"source": "existingSecret", "secretName": "mine", "caBundle": ca, "clientCA": client_ca}}));
+    release.upgrade(json!({
+        "replicas": 1,
+        "certificates": {"source": "existingSecret", "secretName": "mine", "caBundle": ca, "clientCA": client_ca},
+    }));
     release.cluster.wait_until_reviewed(&release.cluster.api.karmada());
     assert_has(run(release.cluster.tool(BINARY).arg("doctor"), "").success(), &["it matches the caBundle"]);
 }

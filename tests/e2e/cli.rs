@@ -112,7 +112,14 @@ fn explain_reads_every_encoding_alike() {
 
 #[test]
 fn explain_hides_a_secrets_values() {
-    let secret = |value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "annotations": {"copy": value}}, "data": {"key": value}});
+    let secret = |value| {
+        json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "s", "annotations": {"copy": value}},
+            "data": {"key": value},
+        })
+    };
     let folder = Folder::new();
     let rules = folder.write(
         "p.json",
@@ -166,7 +173,16 @@ fn test_reads_karmadas_layout_and_reports_each_failure() {
         "policy.yaml",
         yaml(&[policy("p", &map(json!({})), script("d.data.at = os.date() assert(d.data.a, 'no a')"))]),
     );
-    let case = |name, data, output| json!({"name": name, "description": "", "operation": "Retain", "desiredObj": map(data), "observedObj": map(json!({})), "output": output});
+    let case = |name, data, output| {
+        json!({
+            "name": name,
+            "description": "",
+            "operation": "Retain",
+            "desiredObj": map(data),
+            "observedObj": map(json!({})),
+            "output": output,
+        })
+    };
     let cases = [
         case("excluded", json!({"a": "1"}), json!({"retained": map(json!({"a": "1", "at": "{{EXCLUDE}}"}))})),
         case("denied", json!({"b": "1"}), json!({"denied": "no a"})),

@@ -19,7 +19,8 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
     let join = |namespace: &str| {
         cluster.kubectl(&format!("create namespace {namespace}"));
         cluster.kubectl(&format!("--namespace={namespace} create serviceaccount karmada-member1"));
-        cluster.kubectl(&format!("create clusterrolebinding {namespace} --clusterrole=cluster-admin --serviceaccount={namespace}:karmada-member1"));
+        let account = format!("--serviceaccount={namespace}:karmada-member1");
+        cluster.kubectl(&format!("create clusterrolebinding {namespace} --clusterrole=cluster-admin {account}"));
     };
     join("karmada-cluster");
     for workload in [deployment("calm"), deployment("restarted"), labelled(deployment("scaled"))] {

@@ -24,7 +24,11 @@ fn every_alert_and_panel_finds_its_series_in_a_real_scrape() {
     let (folder, map) = (Folder::new(), config_map("c", json!({})));
     let webhook =
         Webhook::start(&["--policy", &folder.write("p.json", policy("broken", &map, script("error()")).to_string())]);
-    let scrape = json!({"job_name": "retain", "scrape_interval": "1s", "static_configs": [{"targets": [webhook.admin.to_string()]}]});
+    let scrape = json!({
+        "job_name": "retain",
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": [webhook.admin.to_string()]}],
+    });
     let (config, address) = (
         folder.write("prometheus.yaml", json!({"scrape_configs": [scrape]}).to_string()),
         format!("127.0.0.1:{}", free_port()),

@@ -104,7 +104,12 @@ fn an_autoscalers_target_keeps_its_replicas_for_as_long_as_it_is_one() {
     for (name, owners) in [("web", json!([])), ("queue", keda)] {
         let spec =
             json!({"maxReplicas": 9, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}});
-        cluster.api.create(&json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": name, "ownerReferences": owners}, "spec": spec}));
+        cluster.api.create(&json!({
+            "apiVersion": "autoscaling/v2",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": name, "ownerReferences": owners},
+            "spec": spec,
+        }));
         wait_until("the autoscaler", || keeps(name, 7));
     }
     assert_eq!([keeps("web", 0), keeps("queue", 0), keeps("other", 7)], [false, true, false]);
@@ -115,7 +120,8 @@ fn an_autoscalers_target_keeps_its_replicas_for_as_long_as_it_is_one() {
 #[test]
 fn the_audit_log_shows_a_handful_of_requests_at_start_and_none_for_reviews() {
     let folder = Folder::new();
-    let rules = folder.write("audit.yaml", "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, omitStages: [ResponseStarted, ResponseComplete]}]");
+    let rule = "{level: Metadata, omitStages: [ResponseStarted, ResponseComplete]}";
+    let rules = folder.write("audit.yaml", format!("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{rule}]"));
     let mut release =
         Release::prepare("helm4", &["--audit-policy-file", &rules, "--audit-log-path", &folder.path("audit.log")]);
     let requests = || {

@@ -95,10 +95,14 @@ fn the_deepest_and_largest_objects_are_still_protected() {
 
 #[test]
 fn a_patched_write_is_told_once_in_each_place_and_without_its_values() {
-    let (folder, secret) = (
-        Folder::new(),
-        |value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db\nforged", "namespace": "prod"}, "data": {"key": value}}),
-    );
+    let (folder, secret) = (Folder::new(), |value| {
+        json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "db\nforged", "namespace": "prod"},
+            "data": {"key": value},
+        })
+    });
     let mut command = Command::new(BINARY);
     command
         .env("KUBE_RETAIN_LOG_FORMAT", "json")

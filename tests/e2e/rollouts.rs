@@ -72,7 +72,11 @@ fn with_the_webhook_none_of_that_happens_and_the_hubs_own_change_still_rolls() {
 #[test]
 fn a_wholly_retained_write_stores_nothing_however_it_is_sent() {
     let (cluster, folder) = (Cluster::start(""), Folder::new());
-    let ports = |target| json!({"spec": {"ports": [{"name": "a", "port": 80, "targetPort": target}, {"name": "b", "port": 443}]}});
+    let ports = |target| {
+        json!({
+            "spec": {"ports": [{"name": "a", "port": 80, "targetPort": target}, {"name": "b", "port": 443}]},
+        })
+    };
     let service = |name| merged(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}}), ports(1));
     let rules = policy("ports", &service(""), json!({"rules": [{"path": "spec.ports[*].targetPort"}]}));
     let webhook = Webhook::start(&["--policy", &folder.write("p.json", rules.to_string()), "--syncer-manager=gitops"]);

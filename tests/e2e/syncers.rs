@@ -38,7 +38,11 @@ fn local_changes_survive_helm_and_kubectl_while_their_own_changes_land() {
             "kubectl --as=ci replace --field-manager=ci -f chart/templates",
         ),
     ] {
-        let app = |image: &str, cpu: &str, memory: &str| json!({"containers": [{"name": "app", "image": image, "resources": {"requests": {"cpu": cpu, "memory": memory}}}]});
+        let app = |image: &str, cpu: &str, memory: &str| {
+            json!({
+                "containers": [{"name": "app", "image": image, "resources": {"requests": {"cpu": cpu, "memory": memory}}}],
+            })
+        };
         let sync = |command: &str, pod: Value| {
             cluster.folder.write("chart/templates/app.yaml", with_pod(labelled(deployment(name)), pod).to_string());
             let (program, words) = command.split_once(' ').unwrap();

@@ -65,7 +65,8 @@ impl Doctor {
             .pointer("/webhooks/0/matchConditions/0/expression")
             .is_some_and(|condition| condition == "false")
         {
-            let remedy = "On a Karmada hub that is right: run doctor on a member. In a member, check the hub's ClusterOverridePolicy.";
+            let remedy = "On a Karmada hub that is right: run doctor on a member. \
+                In a member, check the hub's ClusterOverridePolicy.";
             print(out, "registration", Ok(vec![failure("the webhook is switched off in this cluster", remedy)]))?;
             return Ok(false);
         }

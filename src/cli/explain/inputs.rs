@@ -39,7 +39,8 @@ impl Inputs {
                     let [wanted, found] =
                         [&desired, &stored].map(|objects| objects.first().map(describe).unwrap_or_default());
                     bail!(
-                        "no desired object is among the observed ones: the first desired is {wanted}, the first observed {found}"
+                        "no desired object is among the observed ones: \
+                         the first desired is {wanted}, the first observed {found}"
                     );
                 }
                 (observed, stored)

@@ -22,7 +22,8 @@ pub struct Explain {
     /// The objects that the syncer writes, in YAML or JSON; - for standard input
     #[arg(long, value_name = "FILE", required_unless_present = "review")]
     desired: Option<PathBuf>,
-    /// The stored objects, from kubectl get --show-managed-fields. Without it, they and the RetentionPolicies are read from the cluster
+    /// The stored objects, from kubectl get --show-managed-fields. Without it, they and the RetentionPolicies
+    /// are read from the cluster
     #[arg(long, value_name = "FILE")]
     observed: Option<PathBuf>,
     /// An AdmissionReview, in place of --desired and --observed

@@ -90,7 +90,12 @@ fn keeps_cost_is_bounded_by_the_size_of_the_object_too() {
 
 #[test]
 fn keep_never_reaches_finalizers_owners_or_our_annotations() {
-    let local = json!({"finalizers": ["f"], "ownerReferences": [{"uid": "u"}], "labels": {"a": "1"}, "annotations": {SKIP: "x", "b": "1"}});
+    let local = json!({
+        "finalizers": ["f"],
+        "ownerReferences": [{"uid": "u"}],
+        "labels": {"a": "1"},
+        "annotations": {SKIP: "x", "b": "1"},
+    });
     let reviewed =
         Case::new(annotated(json!({}), json!({KEEP: "$"})), with_metadata(widget(json!({})), local)).review();
     assert_eq!(reviewed.kept, ["keep metadata.annotations.b missing", "keep metadata.labels.a missing"]);

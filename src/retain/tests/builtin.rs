@@ -83,9 +83,12 @@ fn a_reloader_variable_returns_to_its_place_in_its_container() {
     let pod = |list: &str, names: &str| {
         let env: Value =
             names.split_whitespace().map(|name| json!({"name": name.replace('*', "STAKATER_DB_SECRET")})).collect();
-        with_pod(
-            json!({list: [{"name": "other"}, if names.is_empty() { json!({"name": "app"}) } else { json!({"name": "app", "env": env}) }]}),
-        )
+        with_pod(json!({
+            list: [
+                {"name": "other"},
+                if names.is_empty() { json!({"name": "app"}) } else { json!({"name": "app", "env": env}) },
+            ],
+        }))
     };
     for (observed, written, expected) in [
         ("A * Z", "A Z", "A * Z"),
@@ -116,7 +119,9 @@ fn scaled(replicas: u32, label: Option<&str>) -> Value {
 
 #[test]
 fn the_label_decides_whose_replica_count_stays() {
-    let by_manager = json!({"managedFields": [entry("hub", EARLY, json!({"f:metadata": {"f:labels": {format!("f:{LABEL}"): {}}}}))]});
+    let by_manager = json!({
+        "managedFields": [entry("hub", EARLY, json!({"f:metadata": {"f:labels": {format!("f:{LABEL}"): {}}}}))],
+    });
     let by_karmada = json!({"annotations": {"resourcetemplate.karmada.io/managed-labels": format!("app,{LABEL}")}});
     for (written, observed, expected) in [
         (Some("true"), scaled(0, None), scaled(0, Some("true"))),
@@ -234,9 +239,12 @@ fn empty_structs_stay_where_they_mean_nothing_and_are_valid() {
 
 #[test]
 fn new_empty_structs_are_dropped_when_all_else_was_retained() {
-    let observed = widget(
-        json!({"template": {"metadata": {"annotations": {RESTARTED_AT: EARLY}}, "spec": {"dnsConfig": {}, "containers": [{"name": "a"}]}}}),
-    );
+    let observed = widget(json!({
+        "template": {
+            "metadata": {"annotations": {RESTARTED_AT: EARLY}},
+            "spec": {"dnsConfig": {}, "containers": [{"name": "a"}]},
+        },
+    }));
     let written = with_pod(json!({"affinity": {"podAffinity": {}}, "containers": [{"name": "a", "lifecycle": {}}]}));
     assert_eq!(Case::new(written, observed.clone()).review().result, observed);
 }

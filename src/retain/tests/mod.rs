@@ -53,7 +53,12 @@ impl Case {
     pub fn policy(mut self, mut spec: Value) -> Self {
         spec["targets"] = json!([{"apiVersion": self.observed["apiVersion"], "kind": self.observed["kind"]}]);
         let metadata = json!({"name": format!("p{}", self.policies.len())});
-        self.policies.push(json!({"apiVersion": "kube-retain.dev/v1alpha1", "kind": "RetentionPolicy", "metadata": metadata, "spec": spec}));
+        self.policies.push(json!({
+            "apiVersion": "kube-retain.dev/v1alpha1",
+            "kind": "RetentionPolicy",
+            "metadata": metadata,
+            "spec": spec,
+        }));
         self
     }
 
@@ -102,7 +107,14 @@ pub fn with_metadata(mut object: Value, metadata: Value) -> Value {
 }
 
 pub fn entry(manager: &str, time: &str, fields: Value) -> Value {
-    json!({"manager": manager, "operation": "Update", "apiVersion": "example.com/v1", "time": time, "fieldsType": "FieldsV1", "fieldsV1": fields})
+    json!({
+        "manager": manager,
+        "operation": "Update",
+        "apiVersion": "example.com/v1",
+        "time": time,
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    })
 }
 
 /// Gives the object `managedFields` in which each manager owns so much of `spec`.

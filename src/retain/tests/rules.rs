@@ -181,7 +181,11 @@ fn status_is_retained_like_any_field_unless_it_is_a_subresource() {
 
 #[test]
 fn scope_goes_by_namespace_and_by_the_labels_of_either_side() {
-    let expression = |operator, values: &[&str]| json!({"selector": {"matchExpressions": [{"key": "tier", "operator": operator, "values": values}]}});
+    let expression = |operator, values: &[&str]| {
+        json!({
+            "selector": {"matchExpressions": [{"key": "tier", "operator": operator, "values": values}]},
+        })
+    };
     for (scope, applies) in [
         (json!({"namespaces": ["dev", "pr?d*"]}), true),
         (json!({"namespaces": ["prod-*"]}), false),

@@ -164,7 +164,15 @@ impl Api {
             json!({"name": "test", "user": {"token": token}}),
             json!({"name": "test", "context": {"cluster": "test", "user": "test"}}),
         );
-        json!({"apiVersion": "v1", "kind": "Config", "current-context": "test", "clusters": [cluster], "users": [user], "contexts": [context]}).to_string()
+        json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "test",
+            "clusters": [cluster],
+            "users": [user],
+            "contexts": [context],
+        })
+        .to_string()
     }
 
     pub fn as_user(&self, user: &str, agent: &str) -> Self {

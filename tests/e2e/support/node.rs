@@ -150,6 +150,10 @@ impl Node {
 fn status(is_ready: bool, number: u32) -> Value {
     // An EndpointSlice may hold no loopback address. Nothing dials this one: the API server calls the Service.
     let ip = format!("192.0.2.{}", number % 250 + 1);
-    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now())});
+    let ready = json!({
+        "type": "Ready",
+        "status": if is_ready { "True" } else { "False" },
+        "lastTransitionTime": format!("{:.0}", jiff::Timestamp::now()),
+    });
     json!({"status": {"phase": "Running", "podIP": ip, "podIPs": [{"ip": ip}], "conditions": [ready]}})
 }

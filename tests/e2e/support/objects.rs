@@ -66,7 +66,13 @@ pub fn recorded(name: &str) -> Vec<u8> {
 }
 
 pub fn review(desired: &Value, observed: &Value) -> Vec<u8> {
-    let request = json!({"uid": "1", "operation": "UPDATE", "userInfo": {"username": KARMADA}, "object": desired, "oldObject": observed});
+    let request = json!({
+        "uid": "1",
+        "operation": "UPDATE",
+        "userInfo": {"username": KARMADA},
+        "object": desired,
+        "oldObject": observed,
+    });
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
 }
 

@@ -33,7 +33,12 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let spec = checks::grow(bytes, FIELDS, 4);
         let entries = ["karmada-agent", "me", "other"].map(|manager| {
             let time = format!("2026-03-01T02:00:0{}Z", bytes.next().unwrap_or(0) % 3);
-            json!({"manager": manager, "operation": "Update", "time": time, "fieldsV1": {"f:spec": checks::grow(bytes, NAMES, 5)}})
+            json!({
+                "manager": manager,
+                "operation": "Update",
+                "time": time,
+                "fieldsV1": {"f:spec": checks::grow(bytes, NAMES, 5)},
+            })
         });
         let entries = &entries[..usize::from(bytes.next().unwrap_or(3) % 4)];
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"managedFields": entries}, "spec": spec})
