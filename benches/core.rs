@@ -9,6 +9,8 @@ use kube_retain::harness::Harness;
 use serde_json::{Value, json};
 
 const RESTART: &str = include_str!("../tests/reviews/restart.json");
+const ROUNDS: usize = 30;
+const ROUND: Duration = Duration::from_millis(100);
 
 fn policy(name: &str, kind: &str, mut spec: Value) -> String {
     spec["targets"] = json!([{"apiVersion": "apps/v1", "kind": kind}]);
@@ -21,21 +23,26 @@ fn policy(name: &str, kind: &str, mut spec: Value) -> String {
     .to_string()
 }
 
-/// Microseconds in the best of several rounds, and the peak of the heap in KiB.
-fn measure(policies: &str, review: &str) -> (f64, f64) {
-    let harness = Harness::new(policies).unwrap();
-    let answer = String::from_utf8(harness.review(review.as_bytes()).unwrap()).unwrap();
-    assert!(answer.contains("JSONPatch"), "{answer}");
-    let heap = allocation_counter::measure(|| drop(harness.review(review.as_bytes())));
-    let round = |_| {
-        let (start, mut count) = (Instant::now(), 0);
-        while start.elapsed() < Duration::from_millis(100) {
-            black_box(harness.review(black_box(review.as_bytes())));
-            count += 1;
+/// For each pair of policies and review: microseconds in its best round, and the peak of the heap in KiB.
+/// The pairs take turns, so that a noisy second hits all alike.
+fn measure<const N: usize>(cases: [(&str, &str); N]) -> [(f64, f64); N] {
+    let cases = cases.map(|(policies, review)| (Harness::new(policies).unwrap(), review.as_bytes()));
+    let mut figures = cases.each_ref().map(|(harness, review)| {
+        let answer = String::from_utf8(harness.review(review).unwrap()).unwrap();
+        assert!(answer.contains("JSONPatch"), "{answer}");
+        (f64::MAX, allocation_counter::measure(|| drop(harness.review(review))).bytes_max as f64 / 1024.0)
+    });
+    for _ in 0..ROUNDS {
+        for ((harness, review), (best, _)) in cases.iter().zip(&mut figures) {
+            let (start, mut count) = (Instant::now(), 0);
+            while start.elapsed() < ROUND {
+                black_box(harness.review(black_box(review)));
+                count += 1;
+            }
+            *best = best.min(start.elapsed().as_secs_f64() * 1e6 / f64::from(count));
         }
-        start.elapsed().as_secs_f64() * 1e6 / f64::from(count)
-    };
-    ((0..7).map(round).fold(f64::MAX, f64::min), heap.bytes_max as f64 / 1024.0)
+    }
+    figures
 }
 
 fn by_rule() {
@@ -46,7 +53,7 @@ fn by_rule() {
     let script = "function Retain(d, o) d.spec.minReadySeconds = o.spec.revisionHistoryLimit return d end";
     let marker = RESTART.replace("kubectl.kubernetes.io/restartedAt", "wave.pusher.com/config-hash");
     println!("| Review | µs | Heap, KiB |\n|---|---|---|");
-    for (name, policies, review) in [
+    let cases = [
         ("`restart-stamps`", String::new(), RESTART),
         ("`reload-markers`", String::new(), &marker),
         ("`replicas` and `revision`", String::new(), include_str!("../tests/reviews/label-set-on-member.json")),
@@ -56,8 +63,9 @@ fn by_rule() {
         ("The same, with a filter", rule(json!({"path": "spec.template.spec.containers[?@.name=='app']"})), RESTART),
         ("The same, with a `fieldManager` rule", rule(json!({"fieldManager": "kubectl-*"})), RESTART),
         ("The same, with a script", policy("p", "Deployment", json!({"lua": script})), RESTART),
-    ] {
-        let (time, heap) = measure(&policies, review);
+    ];
+    let figures = measure(cases.each_ref().map(|(_, policies, review)| (&**policies, *review)));
+    for ((name, ..), (time, heap)) in cases.iter().zip(figures) {
         println!("| {name} | {time:.0} | {heap:.0} |");
     }
 }
@@ -110,14 +118,15 @@ fn by_size() {
     let policies = policy("p", "Deployment", json!({"rules": [{"path": "spec"}]}));
     println!("\n| Ten times the | µs for 100, 1,000 and 10,000 | Time grows by | Heap grows by |\n|---|---|---|---|");
     for what in ["containers", "variables", "keyless list items", "ownership entries"] {
-        let [small, medium, large] = [100, 1000, 10_000].map(|count| {
+        let reviews = [100, 1000, 10_000].map(|count| {
             let (written, observed, entries) = grown(what, count);
             let mut review: Value = serde_json::from_str(RESTART).unwrap();
             review["request"]["object"]["spec"]["template"]["spec"] = written;
             review["request"]["oldObject"]["spec"]["template"]["spec"] = observed;
             review["request"]["oldObject"]["metadata"]["managedFields"].as_array_mut().unwrap().extend(entries);
-            measure(&policies, &review.to_string())
+            review.to_string()
         });
+        let [small, medium, large] = measure(reviews.each_ref().map(|review| (&*policies, &**review)));
         let growth =
             |of: fn((f64, f64)) -> f64| format!("{:.1}, {:.1}", of(medium) / of(small), of(large) / of(medium));
         println!(
