@@ -36,6 +36,7 @@ impl Logging {
             Format::Text => ours.with(lines).try_init(),
             Format::Json => ours.with(lines.json().flatten_event(true)).try_init(),
         };
+        tokio::spawn(log::catch_up());
     }
 }
 

@@ -57,7 +57,7 @@ async fn mutate(State(app): State<Arc<App>>, request: Request) -> Response {
     let answer = app.review(request.into_body(), deadline).await;
     // Under load, the reviews of one turn then write their log lines together, and wake the client once.
     tokio::task::yield_now().await;
-    // No write is patched before the log says so.
+    // The log has a review's line before the writer has its answer.
     drop(log_lines);
     app.reviewer.metrics.time_review(deadline.arrival.elapsed());
     app.respond(answer)

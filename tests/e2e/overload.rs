@@ -1,9 +1,12 @@
 //! More than the server can take, and clients that hold on to what they get.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
+use std::process::Command;
 use std::thread;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -85,6 +88,30 @@ fn runaway_scripts_hold_up_neither_health_checks_nor_other_reviews() {
         let statuses: std::collections::BTreeSet<_> = runaways.into_iter().map(|one| one.join().unwrap()).collect();
         assert_eq!(Vec::from_iter(statuses), [200, 429]);
     });
+}
+
+#[test]
+fn a_log_that_nobody_reads_holds_up_no_review_and_accounts_for_every_line() {
+    const REVIEWS: u64 = 2500;
+    let folder = Folder::new();
+    let pipe = folder.path("log");
+    run(Command::new("mkfifo").arg(&pipe), "").success();
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"exec "$@" 2<>"$0""#, &pipe, BINARY]);
+    let webhook = Webhook::start_with(command, &["--log-format=json"]);
+    let review = review_of_restarted(&deployment(&"n".repeat(400)));
+    for _ in 0..REVIEWS {
+        assert_has(webhook.patch(&review), &["restartedAt"]);
+    }
+    assert!(webhook.get("/healthz").is_some());
+
+    let lines = BufReader::new(File::open(pipe).unwrap()).lines();
+    let mut kept = 0;
+    let dropped = lines.map(|line| line.unwrap().parse::<Value>().unwrap()).find_map(|line| {
+        kept += u64::from(line["message"] == "kept");
+        line["lines"].as_u64()
+    });
+    assert_eq!(dropped, Some(REVIEWS - kept));
 }
 
 #[test]
