@@ -111,7 +111,6 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn member(&mut self, key: &Text<'a>, part: Part, depth: usize) -> Result<Json<'a>> {
         match (self.peek(), key) {
-            (Some(b'"'), _) if part != Part::Bulk && depth <= MAX_DEPTH => self.string().map(Json::String),
             (Some(b'{' | b'['), &Text::Borrowed(key)) if Repeats::DEPTHS.contains(&depth) => {
                 self.container_or_repeat(Spot { depth, part, key })
             }
