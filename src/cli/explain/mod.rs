@@ -103,15 +103,15 @@ impl Explain {
         out: &mut impl Write,
     ) -> Result<bool> {
         let problem = |cause: &str| anyhow!("{}: not an AdmissionReview: {cause}", source.name);
-        let text = match source.clone().documents() {
-            // The server's own reader takes any depth.
-            _ if Request::decode(source.text.as_bytes()).is_ok() => source.text.clone(),
-            documents => match &documents?[..] {
-                [only] => only.value.to_string(),
-                _ => return Err(problem("expected one document")),
-            },
+        let as_json;
+        // The server's own reader goes first, since it takes any depth.
+        let request = if let Ok(request) = Request::decode(source.text.as_bytes()) {
+            request
+        } else {
+            let [only] = &source.clone().documents()?[..] else { return Err(problem("expected one document")) };
+            as_json = only.value.to_string();
+            Request::decode(as_json.as_bytes()).map_err(|cause| problem(&cause))?
         };
-        let request = Request::decode(text.as_bytes()).map_err(|cause| problem(&cause))?;
         let (desired, observed) = (request.object.as_ref(), request.old_object.as_ref());
         let desired = desired.or(observed).ok_or_else(|| problem("it has no object"))?;
         let outcome = request.write(&settings.syncers, |_| None).map(|write| retain::review(write, settings, policies));
