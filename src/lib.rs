@@ -20,5 +20,6 @@ mod report;
 mod retain;
 mod server;
 mod tls;
+mod untyped;
 
 pub use cli::run;

@@ -5,10 +5,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde_json::Value;
 
-use super::{AUTOSCALERS, Cluster, items, text};
+use super::{AUTOSCALERS, Cluster};
 use crate::readiness::Gate;
 use crate::retain::Object;
 use crate::retain::builtin::Autoscaler;
+use crate::untyped::{group_and_version, items, text};
 
 /// Namespace, group, kind and name.
 type Workload = [String; 4];
@@ -52,7 +53,7 @@ impl Autoscalers {
 }
 
 fn workload(namespace: &str, api_version: &str, kind: &str, name: &str) -> Workload {
-    [namespace, api_version.split_once('/').map_or("", |(group, _)| group), kind, name].map(str::to_owned)
+    [namespace, group_and_version(api_version).0, kind, name].map(str::to_owned)
 }
 
 fn target(autoscaler: &Value) -> (Workload, Autoscaler) {

@@ -13,10 +13,11 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::mirror::only;
-use super::{Cluster, FIELD_MANAGER, MUTATING, Refused, Request, Resource, SECRETS, VALIDATING, items, text};
+use super::{Cluster, FIELD_MANAGER, MUTATING, Refused, Request, Resource, SECRETS, VALIDATING};
 use crate::readiness::Gate;
 use crate::tls::rotation::{Schedule, Stored};
 use crate::tls::{Pair, Tls, pem};
+use crate::untyped::{items, text};
 
 /// A replica with no certificate at all has less to lose by switching early.
 const FIRST_SETTLING_TIME: Duration = Duration::from_secs(1);

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{Cluster, group_version_path, items, text};
+use super::{Cluster, group_version_path};
 use crate::retain::Target;
+use crate::untyped::{group_and_version, items, text};
 
 #[derive(Clone)]
 pub struct Served {
@@ -69,7 +70,7 @@ impl Kinds {
                     message: format!("This cluster serves no {kind} in {api_version}."),
                 }));
             };
-            let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+            let (group, version) = group_and_version(api_version);
             let wanted =
                 [("/operations", "UPDATE"), ("/apiGroups", group), ("/apiVersions", version), ("/resources", &plural)];
             let lists = |rule: &Value, (field, value): (&str, &str)| {

@@ -10,11 +10,12 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::{Cluster, Refused, Request, Resource, text};
+use super::{Cluster, Refused, Request, Resource};
 use crate::metrics::Metrics;
 use crate::report::{name, one_line};
 use crate::retain::annotations::KEEP;
 use crate::retain::{Object, Reverted};
+use crate::untyped::text;
 
 const EVENTS: Resource = Resource { api_version: "v1", plural: "events" };
 const MAX_QUEUED: usize = 512;

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{Cluster, Resource};
+use crate::untyped::group_and_version;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(5);
@@ -29,7 +30,7 @@ impl Cluster {
         (namespace, name): (&str, &str),
         reduce: fn(Value) -> T,
     ) -> Mirror<T> {
-        let (group, version) = resource.api_version.split_once('/').unwrap_or(("", resource.api_version));
+        let (group, version) = group_and_version(resource.api_version);
         let (api_version, plural) = (resource.api_version.to_owned(), resource.plural.to_owned());
         let kind =
             ApiResource { group: group.into(), version: version.into(), api_version, kind: String::new(), plural };

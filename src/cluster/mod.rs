@@ -17,6 +17,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::Value;
 
+use crate::untyped::{items, text};
+
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const FIELD_MANAGER: &str = "kube-retain";
@@ -58,16 +60,6 @@ fn group_version_path(api_version: &str) -> String {
 /// Makes text safe as one part of a URL.
 pub fn escape(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect()
-}
-
-/// The text at a JSON Pointer; empty where there is none.
-pub fn text<'v>(object: &'v Value, pointer: &str) -> &'v str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The items at a JSON Pointer; none where there is no list.
-pub fn items<'v>(object: &'v Value, pointer: &str) -> &'v [Value] {
-    object.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
 /// An answer of the API server's that is no success.

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::status::Reporter;
-use super::{Cluster, POLICIES, text};
+use super::{Cluster, POLICIES};
 use crate::policy::{self, Origin, PolicyStore};
 use crate::readiness::Gate;
 use crate::retain::Policy;
+use crate::untyped::text;
 
 /// A policy as it is in the cluster, and what it compiled to.
 #[derive(Clone)]

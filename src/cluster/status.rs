@@ -13,9 +13,10 @@ use tokio::sync::watch;
 use super::coverage::{Gap, Kinds};
 use super::mirror::only;
 use super::policies::Loaded;
-use super::{Cluster, MUTATING, POLICIES, Refused, Request, text};
+use super::{Cluster, MUTATING, POLICIES, Refused, Request};
 use crate::policy::PolicyStatus;
 use crate::retain::{Action, Policy};
+use crate::untyped::text;
 
 /// Also bounds the writes of replicas that disagree in the middle of an upgrade.
 const PAUSE: Duration = Duration::from_millis(500);

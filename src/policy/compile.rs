@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::resource::{Expression, Mode, OnError, Operator, PolicySpec, RuleSpec, Selector};
 use crate::lua::LuaScript;
 use crate::retain::{Action, Globs, Path, Policy, Requirement, Rule, Scope, Script, Target};
+use crate::untyped::text;
 
 const OURS: (&str, &str) = ("kube-retain.dev/v1alpha1", "RetentionPolicy");
 const KARMADAS: (&str, &str) = ("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization");
@@ -27,9 +28,8 @@ pub fn is_policy(document: &Value) -> bool {
 
 /// `None` is a Karmada customization that has no retention script.
 pub fn compile(document: &Value) -> Result<Option<Policy>, Invalid> {
-    let text = |pointer| document.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-    let name = text("/metadata/name");
-    let policy = match (text("/apiVersion"), text("/kind")) {
+    let name = text(document, "/metadata/name");
+    let policy = match (text(document, "/apiVersion"), text(document, "/kind")) {
         OURS => Some(retention_policy(name, document)?),
         KARMADAS => customization(name, document)?,
         (_, kind) => {
@@ -42,18 +42,17 @@ pub fn compile(document: &Value) -> Result<Option<Policy>, Invalid> {
 
 /// Stands in for an invalid policy in the cluster: it fails on as much of its scope as can be made out.
 pub fn failing(document: &Value, problem: &Invalid) -> Policy {
-    let text = |pointer| document.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
     let selector = read::<Option<Selector>>(document, "spec.selector").ok().flatten();
     let namespaces = read::<Option<Vec<String>>>(document, "spec.namespaces").ok().flatten();
     Policy {
-        name: text("/metadata/name").to_owned(),
+        name: text(document, "/metadata/name").to_owned(),
         scope: Scope {
             targets: read(document, "spec.targets").unwrap_or_default(),
             namespaces: namespaces.filter(|globs| !globs.is_empty()).map(Globs::new),
             labels: requirements(selector.unwrap_or_default()).unwrap_or_default(),
         },
-        audit: text("/spec/mode") == "Audit",
-        denies_on_error: text("/spec/onError") != "Skip",
+        audit: text(document, "/spec/mode") == "Audit",
+        denies_on_error: text(document, "/spec/onError") != "Skip",
         action: Action::Fail(format!("it is invalid: {problem}")),
     }
 }

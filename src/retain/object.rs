@@ -30,6 +30,14 @@ impl<'a> Object<'a> {
         self.body.with(&["status"], self.body.get("status").map(Json::expanded))
     }
 
+    pub fn managed_entries(&self) -> &[Json<'a>] {
+        self.managed_fields.as_ref().map_or(&[], Json::items)
+    }
+
+    pub fn managers(&self) -> impl Iterator<Item = &str> {
+        self.managed_entries().iter().filter_map(|entry| entry.str_at(&["manager"]))
+    }
+
     pub fn api_version(&self) -> &str {
         self.body.str_at(&["apiVersion"]).unwrap_or_default()
     }

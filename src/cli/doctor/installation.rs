@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::{Finding, failure, note};
 use crate::cli::serve::{Mode, Serve};
-use crate::cluster::{Cluster, Resource, items, text};
+use crate::cluster::{Cluster, Resource};
+use crate::untyped::{items, text};
 
 const SERVICES: Resource = Resource { api_version: "v1", plural: "services" };
 const DEPLOYMENTS: Resource = Resource { api_version: "apps/v1", plural: "deployments" };

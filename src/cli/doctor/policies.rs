@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::{Finding, Installation, failure};
 use crate::cluster::coverage::Kinds;
-use crate::cluster::{POLICIES, Refused, Resource, items, text};
+use crate::cluster::{POLICIES, Refused, Resource};
 use crate::documents::Source;
 use crate::policy;
 use crate::retain::Policy;
+use crate::untyped::{items, text};
 
 const CONFIG_MAPS: Resource = Resource { api_version: "v1", plural: "configmaps" };
 

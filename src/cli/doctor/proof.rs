@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Doctor, Finding, Installation, failure, note, workloads};
-use crate::cluster::{Cluster, Refused, Request, text};
+use crate::cluster::{Cluster, Refused, Request};
 use crate::retain::annotations::SKIP;
+use crate::untyped::{describe, text};
 
 /// A selector may leave out some namespaces.
 const MAX_TRIES: usize = 8;
@@ -27,7 +28,7 @@ pub async fn check(doctor: &Doctor, installation: &Installation, workloads: &[Va
     let (mut finding, mut is_unreviewed) =
         (note("not proven: there is no workload to try a write on", "Run doctor again once there is one."), false);
     for workload in candidates.into_iter().take(MAX_TRIES) {
-        let write = format!("a dry-run write to {} as {user}", workloads::name(workload));
+        let write = format!("a dry-run write to {} as {user}", describe(workload));
         let path = format!("{}?dryRun=All", workloads::path(workload));
         match syncer.send(&path, Request::MergePatch(&probe(workload))).await {
             Ok((_, headers)) => {

@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Finding, Installation, failure, note};
-use crate::cluster::{Resource, text};
+use crate::cluster::Resource;
 use crate::retain::{Writer, groups_of};
+use crate::untyped::text;
 
 const SERVICE_ACCOUNTS: Resource = Resource { api_version: "v1", plural: "serviceaccounts" };
 /// Parts of a Karmada control plane that shares this cluster, and its proxy. None of them syncs as itself.

@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::{Finding, Installation, note, policies};
 use crate::cluster::autoscalers::Autoscalers;
-use crate::cluster::{self, AUTOSCALERS, Cluster, POLICIES, Resource, text};
-use crate::retain::{self, Json, Kept, Object, Policies, Settings, Write};
+use crate::cluster::{self, AUTOSCALERS, Cluster, POLICIES, Resource};
+use crate::retain::{self, Kept, Object, Policies, Write};
+use crate::untyped::{describe, text};
 
 const PLURALS: [&str; 3] = ["deployments", "statefulsets", "daemonsets"];
 
@@ -16,15 +17,6 @@ pub async fn list(cluster: &Cluster) -> Result<Vec<Value>> {
         all.extend(cluster.list(Resource { api_version: "apps/v1", plural }, "", "").await?);
     }
     Ok(all)
-}
-
-pub fn name(workload: &Value) -> String {
-    format!(
-        "{} {}/{}",
-        text(workload, "/kind"),
-        text(workload, "/metadata/namespace"),
-        text(workload, "/metadata/name")
-    )
 }
 
 pub fn path(workload: &Value) -> String {
@@ -48,7 +40,7 @@ pub async fn check(installation: &Installation, workloads: &[Value]) -> Result<V
     for workload in workloads {
         let json = workload.to_string();
         let observed = &Object::parse(&json)?;
-        if !is_synced(observed, &settings) {
+        if !observed.managers().any(|manager| settings.syncers.managers.matches(manager)) {
             continue;
         }
         let desired = &retain::without_local_changes(observed, &settings.syncers.managers);
@@ -59,20 +51,12 @@ pub async fn check(installation: &Installation, workloads: &[Value]) -> Result<V
             effect("rescale", "spec.replicas", &kept).filter(|_| !karmada_keeps_replicas(observed)),
         ];
         let effects: Vec<_> = effects.into_iter().flatten().collect();
-        lines.extend((!effects.is_empty()).then(|| format!("{} would {}", name(workload), effects.join(" and "))));
+        lines.extend((!effects.is_empty()).then(|| format!("{} would {}", describe(workload), effects.join(" and "))));
     }
     Ok(vec![match lines.len() {
         0 => Finding::Ok("no workload would restart or rescale".into()),
         _ => note("these workloads depend on kube-retain at their next sync", lines.join("\n")),
     }])
-}
-
-fn is_synced(object: &Object<'_>, settings: &Settings) -> bool {
-    let entries = object.managed_fields.as_ref().map_or(&[][..], Json::items);
-    entries
-        .iter()
-        .filter_map(|entry| entry.str_at(&["manager"]))
-        .any(|manager| settings.syncers.managers.matches(manager))
 }
 
 fn effect(verb: &str, under: &str, kept: &[Kept<'_>]) -> Option<String> {

@@ -10,11 +10,10 @@ use serde_json::Value;
 use super::Explain;
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::coverage::Kinds;
-use crate::cluster::{self, AUTOSCALERS, Cluster, POLICIES, Refused, Resource, text};
+use crate::cluster::{self, AUTOSCALERS, Cluster, POLICIES, Refused, Resource};
 use crate::documents::Source;
 use crate::retain::Policy;
-
-const NAMESPACE: &str = "/metadata/namespace";
+use crate::untyped::{describe, group_and_version, text};
 
 pub struct Inputs {
     /// Each desired object and its stored one, as JSON.
@@ -81,19 +80,14 @@ fn read_objects(file: &Path) -> Result<Vec<Value>> {
     Ok(documents.into_iter().map(|document| document.value).collect())
 }
 
-fn describe(object: &Value) -> String {
-    let path = [text(object, NAMESPACE), text(object, "/metadata/name")].join("/");
-    format!("{} {}", text(object, "/kind"), path.trim_start_matches('/'))
-}
-
 fn namespace_of<'v>(object: &'v Value, default: Option<&'v str>) -> Option<&'v str> {
-    Some(text(object, NAMESPACE)).filter(|namespace| !namespace.is_empty()).or(default)
+    Some(text(object, "/metadata/namespace")).filter(|namespace| !namespace.is_empty()).or(default)
 }
 
 /// By group, kind, name and namespace. An object that names no namespace fits any.
 fn pair(desired: &[Value], stored: &[Value], namespace: Option<&str>) -> Result<Vec<Option<Value>>> {
     fn key(object: &Value) -> [&str; 3] {
-        let group = text(object, "/apiVersion").split_once('/').map_or("", |(group, _)| group);
+        let (group, _) = group_and_version(text(object, "/apiVersion"));
         [group, text(object, "/kind"), text(object, "/metadata/name")]
     }
     let mut namesakes: HashMap<_, Vec<&Value>> = HashMap::new();

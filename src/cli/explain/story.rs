@@ -6,7 +6,7 @@ use super::Explained;
 use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, plain, write_difference};
 use crate::report::object_name;
 use crate::retain::annotations::KEEP;
-use crate::retain::{Json, Object, Outcome, Policies, Settings};
+use crate::retain::{Object, Outcome, Policies, Settings};
 
 pub fn tell(
     explained: &Explained<'_, '_>,
@@ -69,11 +69,9 @@ fn write_problems(outcome: &Outcome<'_>, prefix: &str, out: &mut impl Write) -> 
 }
 
 fn doubt_about_ownership(observed: &Object<'_>, settings: &Settings, manager: Option<&str>) -> Option<&'static str> {
-    let entries = observed.managed_fields.as_ref().map_or(&[][..], Json::items);
-    let mut managers = entries.iter().filter_map(|entry| entry.str_at(&["manager"]));
-    match managers.any(|name| settings.syncers.managers.matches(name) || Some(name) == manager) {
+    match observed.managers().any(|name| settings.syncers.managers.matches(name) || Some(name) == manager) {
         true => None,
-        false if entries.is_empty() => {
+        false if observed.managed_entries().is_empty() => {
             Some("the observed object has no managedFields: get it with --show-managed-fields")
         }
         false => Some("no syncer owns any: the object was made here, or --syncer is not as the webhook has it"),

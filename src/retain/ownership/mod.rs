@@ -40,11 +40,10 @@ pub struct Ownership<'w, 'a> {
 
 impl<'w, 'a> Ownership<'w, 'a> {
     pub fn new(write: Write<'w, 'a>, configured_managers: &'w Globs) -> Self {
-        let list = |object: &'w Object<'a>| object.managed_fields.as_ref().map_or(&[][..], Json::items);
         Self {
             write,
             configured_managers,
-            entries: entries::pair(list(write.observed), list(write.desired)),
+            entries: entries::pair(write.observed.managed_entries(), write.desired.managed_entries()),
             observed: OnceCell::new(),
             written: OnceCell::new(),
             syncers: OnceCell::new(),
