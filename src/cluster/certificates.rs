@@ -16,7 +16,7 @@ use super::mirror::only;
 use super::{Cluster, FIELD_MANAGER, MUTATING, Refused, Request, Resource, SECRETS, VALIDATING};
 use crate::readiness::Gate;
 use crate::tls::rotation::{Schedule, Stored};
-use crate::tls::{Pair, Tls, pem};
+use crate::tls::{Pair, Tls};
 use crate::untyped::{items, text};
 
 /// A replica with no certificate at all has less to lose by switching early.
@@ -105,17 +105,14 @@ impl CertificateKeeper {
         }
 
         let settling_time = self.settling_time(progress);
-        // A Secret from a backup knows nothing of the CA in use, so there is nothing to gain by waiting.
-        let is_trusted = |pair: &Pair| {
-            self.schedule
-                .names
-                .iter()
-                .all(|name| pem::verify(&pair.certificate, stored.bundle(), name, Timestamp::now()).is_ok())
-        };
-        let is_stranded = progress.serving.as_ref().is_some_and(|pair| !is_trusted(pair));
         progress.published.take_if(|(signer, _)| *signer != stored.authority.key);
         let (_, since) = progress.published.get_or_insert_with(|| (stored.authority.key.clone(), Instant::now()));
-        if progress.serving.as_ref() != Some(&stored.serving) && (is_stranded || since.elapsed() >= settling_time) {
+        if progress.serving.as_ref() == Some(&stored.serving) {
+            return Ok(());
+        }
+        // A Secret from a backup knows nothing of the CA in use, so there is nothing to gain by waiting.
+        let is_stranded = |pair| !self.schedule.is_trusted(pair, stored.bundle(), Timestamp::now());
+        if since.elapsed() >= settling_time || progress.serving.as_ref().is_some_and(is_stranded) {
             self.tls.present(&stored.serving)?;
             progress.serving = Some(stored.serving);
             self.gate.open();

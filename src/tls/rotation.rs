@@ -62,6 +62,11 @@ impl Schedule {
         (self.leaf_lifetime / 3).min(SignedDuration::from_hours(1))
     }
 
+    /// Whether a client that trusts `bundle` accepts the pair under every name.
+    pub fn is_trusted(&self, pair: &Pair, bundle: &str, now: Timestamp) -> bool {
+        self.names.iter().all(|name| pem::verify(&pair.certificate, bundle, name, now).is_ok())
+    }
+
     /// The data to write and why, if anything is due. `published` is the bundle that the API server trusts now.
     pub fn next(&self, stored: &Stored, published: &str, now: Timestamp) -> Result<Option<(Stored, &'static str)>> {
         let authorities = pem::certificates(stored.bundle()).unwrap_or_default();
@@ -74,7 +79,7 @@ impl Schedule {
         let (signer_only, serving) = (pem::encode(signer), &stored.serving);
         let is_good = serving.belongs_together()
             && serving.leaf().is_ok_and(|leaf| !is_due(&leaf, now))
-            && self.names.iter().all(|name| pem::verify(&serving.certificate, &signer_only, name, now).is_ok());
+            && self.is_trusted(serving, &signer_only, now);
         if !is_good {
             return Ok(Some((self.with_new_leaf(stored.authority.clone(), now)?, "made a new certificate")));
         }
