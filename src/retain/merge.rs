@@ -43,7 +43,11 @@ impl<'a> Draft<'a> {
 
     /// Applies rules that a user wrote, who will want to know if they select nothing.
     pub fn apply_all(&mut self, name: &str, rules: &[Rule], observed: &Json<'a>, ownership: &Ownership<'_, 'a>) {
-        if rules.iter().filter(|rule| self.apply(name, rule, observed, ownership)).count() == 0 {
+        let mut has_selected = false;
+        for rule in rules {
+            has_selected |= self.apply(name, rule, observed, ownership);
+        }
+        if !has_selected {
             self.pass(name, "", "its paths select nothing in the observed object");
         }
     }
