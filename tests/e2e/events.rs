@@ -47,7 +47,8 @@ fn events_name_what_was_kept_what_was_lost_and_the_line_that_would_keep_it() {
     );
 
     described("(restart-stamps, keep)");
-    let events = cluster.api.get("/api/v1/namespaces/default/events");
+    // The API server sometimes records an Event of its own while it starts.
+    let events = cluster.api.get("/api/v1/events?fieldSelector=reportingComponent%3Dkube-retain");
     assert_eq!(
         list(&events["items"]).iter().map(|event| &event["involvedObject"]["name"]).collect::<Vec<_>>(),
         ["web"; 3]
