@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -17,6 +18,9 @@ pub struct Webhook {
 }
 
 impl Webhook {
+    /// What each review is given: the most that the API server allows.
+    pub const TIMEOUT: Duration = Duration::from_secs(30);
+
     pub fn start(flags: &[&str]) -> Self {
         Self::start_with(Command::new(BINARY), flags)
     }
@@ -65,8 +69,13 @@ impl Webhook {
         lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
+    pub fn try_post(&self, body: &[u8]) -> Result<Reply, ureq::Error> {
+        let url = format!("https://{}/mutate?timeout={}s", self.address, Self::TIMEOUT.as_secs());
+        self.http.send("POST", &url, &[], body)
+    }
+
     pub fn post(&self, body: &[u8]) -> Reply {
-        self.http.send("POST", &format!("https://{}/mutate?timeout=30s", self.address), &[], body).unwrap()
+        self.try_post(body).unwrap()
     }
 
     #[track_caller]
