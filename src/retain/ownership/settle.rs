@@ -176,7 +176,10 @@ fn follow<'a>(before: &Fields<'a>, after: &Fields<'a>, values: Values<'_, 'a>) -
     if written == result || (before.sets.is_empty() && after.sets.is_empty()) {
         return Edits::new();
     }
-    let Some(result) = result else { return hand_back(&Fields::default(), after) };
+    let Some(result) = result else {
+        // An entry may go on naming a map or a list that has been emptied. That stays as it is while the removal does.
+        return if observed.is_none() { hand_back(before, after) } else { hand_back(&Fields::default(), after) };
+    };
     let is_split = !before.children().is_empty() || !after.children().is_empty();
     if is_split && result.is_container() && written.is_none_or(|written| written.is_same_kind_as(result)) {
         return follow_parts(before, after, values);
