@@ -56,7 +56,7 @@ pub fn is_granular(field: &str) -> bool {
 /// Whether this is what the API server gives a workload's field that is left out.
 ///
 /// Source: `defaults.go` in `pkg/apis/{apps,batch,core}/v1`.
-pub fn is_default(api_version: &str, field: &str, value: &Json<'_>) -> bool {
+pub fn is_default(api_version: &str, holder: &str, field: &str, value: &Json<'_>) -> bool {
     let default = match field {
         "replicas" | "timeoutSeconds" | "successThreshold" => Json::Number(1.into()),
         "failureThreshold" => Json::Number(3.into()),
@@ -67,7 +67,8 @@ pub fn is_default(api_version: &str, field: &str, value: &Json<'_>) -> bool {
         "schedulerName" => Json::String("default-scheduler".into()),
         "terminationMessagePath" => Json::String("/dev/termination-log".into()),
         "terminationMessagePolicy" => Json::String("File".into()),
-        "restartPolicy" => Json::String("Always".into()),
+        // On an init container it makes a sidecar, and has no default.
+        "restartPolicy" if holder == "spec" => Json::String("Always".into()),
         "dnsPolicy" => Json::String("ClusterFirst".into()),
         "imagePullPolicy" => Json::String("IfNotPresent".into()),
         "maxSurge" | "maxUnavailable" => Json::String("25%".into()),

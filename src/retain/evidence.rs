@@ -82,11 +82,15 @@ impl<'w, 'a> Evidence<'w, 'a> {
             return Origin::Hub;
         }
         // A patch or an apply does not show the default of a field that someone here owns, so the baseline may lack it.
-        let api_version = self.write.desired.api_version();
-        if base.is_none() && observed.is_some_and(|value| quirks::is_default(api_version, place.field(), value)) {
+        if base.is_none() && observed.is_some_and(|value| self.is_default(place, value)) {
             return Origin::Unowned;
         }
         self.ownership.origin_of_change(place, observed)
+    }
+
+    pub fn is_default(&self, place: &Place<'a>, value: &Json<'a>) -> bool {
+        let holder = place.parent().map_or("", Place::name);
+        quirks::is_default(self.write.desired.api_version(), holder, place.field(), value)
     }
 
     pub fn hubs_move(&self, field: &str, written: Option<&Json<'a>>, base: Option<&Json<'a>>) -> HubsMove {

@@ -33,7 +33,7 @@ pub(super) fn next_baseline<'a>(
     written: &Json<'a>,
     draft: &Draft<'a>,
 ) -> Next<'a> {
-    let (result, kept) = (&draft.body, &draft.findings.kept);
+    let result = &draft.body;
     let plain = |body| Next { body, warning: None, still_local: Vec::new() };
     match plan.settings.baselines {
         Baselines::ReadOnly => return plain(result.clone()),
@@ -48,8 +48,7 @@ pub(super) fn next_baseline<'a>(
     };
     let mut next = Baseline::new(word.hub, covering, &plan.annotations.from_hub);
     next.applied = word.applied;
-    next.held_back = still_held_back(&next, covering, result, evidence);
-    next.held_back.extend(kept.iter().filter(|kept| kept.is_held_back()).map(|kept| kept.place.fingerprint()));
+    next.held_back = held_back(&next, covering, draft, evidence);
     let (text, warning) = next.write(evidence.write.desired, room_in(result, evidence.write.desired));
     Next {
         body: with_baseline(result, text.map(|text| Json::String(text.into()))),
@@ -58,19 +57,21 @@ pub(super) fn next_baseline<'a>(
     }
 }
 
-/// An earlier mark stays for as long as the field differs from the hub's.
-fn still_held_back<'a>(
+/// A place is marked from the hub's change on, for as long as it differs from the hub's word.
+fn held_back<'a>(
     next: &Baseline<'a>,
     covering: &[Named<'_>],
-    result: &Json<'a>,
+    draft: &Draft<'a>,
     evidence: &Evidence<'_, 'a>,
 ) -> BTreeSet<Fingerprint> {
-    let Some(earlier) = evidence.baseline.as_ref().map(|old| &old.held_back).filter(|marks| !marks.is_empty()) else {
-        return BTreeSet::new();
-    };
-    let differing = drift::against(next, covering, result, evidence);
+    let mut marks = evidence.baseline.as_ref().map(|old| old.held_back.clone()).unwrap_or_default();
+    marks.extend(draft.findings.kept.iter().filter(|kept| kept.is_held_back()).map(|kept| kept.place.fingerprint()));
+    if marks.is_empty() {
+        return marks;
+    }
+    let differing = drift::against(next, covering, &draft.body, evidence);
     let places = differing.iter().flat_map(|kept| kept.place.outward()).map(Place::fingerprint);
-    places.filter(|place| earlier.contains(place)).collect()
+    places.filter(|place| marks.contains(place)).collect()
 }
 
 /// A syncer's CREATE. `write.observed` is [`Object::nothing`].

@@ -5,6 +5,7 @@ use super::{Sides, Walk};
 use crate::object::{Json, ListKey, Place, quirks};
 use crate::retain::decide::{self, HubsMove, Leaf, Reason, Verdict};
 use crate::retain::outcome::Kept;
+use crate::retain::word;
 
 impl<'a> Walk<'_, '_, 'a> {
     /// Whether the value at this place is one leaf to a rule.
@@ -53,13 +54,21 @@ impl<'a> Walk<'_, '_, 'a> {
             let leaf = self.leaf(claim, place, sides);
             return match leaf.hubs_move {
                 HubsMove::Changed if is_removed_item => self.when_item_is_removed(&leaf),
-                _ => decide::by_origin(rule.keep, &leaf),
+                _ => match decide::by_origin(rule.keep, &leaf) {
+                    Verdict::HoldBack if self.is_what_a_removal_gives(place, sides) => Verdict::Keep,
+                    verdict => verdict,
+                },
             };
         }
         match sides.observed {
             Some(observed) => decide::by_value(rule.keep, observed, sides.written, || ownership.last_write(place)),
             None => Verdict::Land(Reason::NotMissing),
         }
+    }
+
+    /// A default holds nothing back from a hub that drops the field.
+    fn is_what_a_removal_gives(&self, place: &Place<'a>, sides: Sides<'_, 'a>) -> bool {
+        sides.written.is_none() && sides.observed.is_some_and(|value| self.evidence.is_default(place, value))
     }
 
     /// An item that the hub had and removed is gone, whatever was done to it here.
@@ -69,10 +78,7 @@ impl<'a> Walk<'_, '_, 'a> {
 
     fn leaf(&self, claim: &Claim<'_>, place: &Place<'a>, sides: Sides<'_, 'a>) -> Leaf {
         let (origin, hubs_move) = if claim.has_baseline() {
-            (
-                self.evidence.origin(place, sides.observed, sides.base),
-                self.evidence.hubs_move(place.field(), sides.written, sides.base),
-            )
+            (self.evidence.origin(place, sides.observed, sides.base), self.hubs_move(place, sides))
         } else if sides.observed.is_some() {
             (self.evidence.ownership.origin(place, sides.observed), HubsMove::Unknown)
         } else {
@@ -81,6 +87,17 @@ impl<'a> Walk<'_, '_, 'a> {
         let holder_is_removed = || self.gap.as_ref().is_some_and(|gap| self.hub_had(&gap.place, gap.is_in_baseline));
         let is_displaced = sides.written.is_some() || (origin == decide::Origin::Unowned && holder_is_removed());
         Leaf { origin, hubs_move, is_displaced }
+    }
+
+    fn hubs_move(&self, place: &Place<'a>, sides: Sides<'_, 'a>) -> HubsMove {
+        match sides {
+            Sides { observed: None, written: Some(written), base: Some(base) }
+                if word::only_fills_in(self.evidence, place, written, base) =>
+            {
+                HubsMove::Same
+            }
+            _ => self.evidence.hubs_move(place.field(), sides.written, sides.base),
+        }
     }
 
     /// Returns whether the observed value stays.

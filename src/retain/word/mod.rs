@@ -10,10 +10,12 @@
 //!
 //! Otherwise the hub has said nothing new there, and the baseline keeps what it had.
 
+mod filled_in;
 mod withdrawn;
 
 use std::collections::BTreeSet;
 
+pub use self::filled_in::only_fills_in;
 pub use self::withdrawn::without_withdrawn;
 use super::baseline::{Applied, project};
 use super::builtin::replicas;

@@ -4,6 +4,7 @@
 //! their requests are sent under their names.
 
 mod argocd;
+mod carried;
 mod flux;
 mod karmada;
 mod member;
@@ -25,6 +26,10 @@ fn local_changes_stay_and_the_hubs_land_under_each_syncer() {
         argocd::replacing_leaves_gits_fields_to_git,
         argocd::a_person_in_the_ui_is_local,
         argocd::a_server_side_diff_shows_only_what_a_sync_would_change,
+        carried::an_item_that_both_sides_added_stays_removed,
+        carried::a_default_holds_nothing_back,
+        carried::a_map_that_both_sides_emptied_comes_to_rest,
+        carried::the_defaults_of_an_adopted_object_give_way,
         flux::diff_shows_real_drift_and_no_retained_field,
         flux::cleaning_up_after_kubectl_apply_takes_one_patch,
         flux::fields_taken_over_from_kubectl_stay_local,

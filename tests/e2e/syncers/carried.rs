@@ -1,0 +1,84 @@
+//! An apply and a patch carry along what the manifest never mentions: local values, defaults and their owners.
+
+use serde_json::{Value, json};
+
+use super::member::*;
+use crate::support::*;
+
+fn named(prefix: &str, style: Style) -> Value {
+    deployment(&format!("{prefix}-{style:?}").to_lowercase())
+}
+
+fn patch_here(member: &Member, object: &Value, patch: &Value) {
+    let (api, patch_type) = (member.cluster.api.as_user("someone", "tuner"), "application/strategic-merge-patch+json");
+    api.send_typed("PATCH", &path_of(object), patch_type, patch).unwrap().json();
+}
+
+/// Returns the object, once a second sync has stored nothing.
+#[track_caller]
+fn sync_to_rest(member: &Member, style: Style, manifest: &Value) -> Value {
+    let first = member.sync(style, manifest);
+    assert_eq!(member.sync(style, manifest), first, "{style:?}");
+    first
+}
+
+pub fn an_item_that_both_sides_added_stays_removed(member: &Member) {
+    for style in Style::ALL {
+        let plain = named("both-added", style);
+        let with_agent = |agent: Value| with_pod(plain.clone(), json!({"containers": [container_of(&plain), agent]}));
+        let names = |live: Value| {
+            let containers = list(&live["spec"]["template"]["spec"]["containers"]);
+            Value::from_iter(containers.iter().map(|container| container["name"].clone()))
+        };
+        member.enforce(&plain, json!({"rules": [{"path": "spec", "keep": "UntilHubChanges"}]}));
+        member.sync(style, &plain);
+        let agent = json!({"name": "agent", "image": "agent:1"});
+        patch_here(member, &plain, &with_agent(agent.clone()));
+        member.sync(style, &with_agent(agent.clone()));
+
+        patch_here(member, &plain, &with_agent(json!({"name": "agent", "$patch": "delete"})));
+        assert_eq!(names(sync_to_rest(member, style, &with_agent(agent.clone()))), json!(["app"]), "{style:?}");
+        let changed = with_agent(merged(agent, json!({"args": ["--new"]})));
+        assert_eq!(names(sync_to_rest(member, style, &changed)), json!(["app", "agent"]), "{style:?}");
+    }
+}
+
+pub fn a_default_holds_nothing_back(member: &Member) {
+    for style in Style::ALL {
+        let plain = named("defaulted", style);
+        let deadline = |seconds: Value| json!({"spec": {"progressDeadlineSeconds": seconds}});
+        member.keep(&plain, &["spec"]);
+        member.sync(style, &merged(plain.clone(), deadline(50.into())));
+        patch_here(member, &plain, &deadline(Value::Null));
+
+        let live = sync_to_rest(member, style, &plain);
+        assert_eq!(live["spec"]["progressDeadlineSeconds"], 600, "{style:?}");
+        assert!(!live["metadata"]["annotations"][BASELINE].as_str().unwrap().contains("heldBack"), "{style:?}");
+    }
+}
+
+pub fn a_map_that_both_sides_emptied_comes_to_rest(member: &Member) {
+    for style in Style::ALL {
+        let selecting = |selector: Value| with_pod(named("emptied", style), json!({"nodeSelector": selector}));
+        let first = selecting(json!({"arch": "a", "pool": "a"}));
+        member.keep(&first, &["spec"]);
+        member.sync(style, &first);
+        patch_here(member, &first, &json!({"spec": {"template": {"spec": {"nodeSelector": {"arch": null}}}}}));
+
+        let live = sync_to_rest(member, style, &selecting(json!({"arch": "a"})));
+        assert_eq!(live["spec"]["template"]["spec"]["nodeSelector"], Value::Null, "{style:?}");
+    }
+}
+
+/// Whoever created the object owns its defaults, which does not make them local.
+pub fn the_defaults_of_an_adopted_object_give_way(member: &Member) {
+    for style in [Style::Apply, Style::Patch] {
+        let mut manifest = named("adopted", style);
+        member.keep(&manifest, &["spec"]);
+        member.cluster.api.create(&manifest);
+        member.sync(style, &manifest);
+
+        container_in(&mut manifest)["imagePullPolicy"] = "Always".into();
+        assert_eq!(container_of(&sync_to_rest(member, style, &manifest))["imagePullPolicy"], "Always", "{style:?}");
+    }
+}
