@@ -1,5 +1,4 @@
 # The syncer presets, as globs. The chart reads this file and the binary is compiled with it.
-# docs/syncers/ says where each name comes from.
 # `people` are the field managers of a person in the syncer's UI, whose changes are local.
 karmada:
   users:

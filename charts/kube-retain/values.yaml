@@ -17,7 +17,7 @@ syncers:
 disabledRules: []
 # Remember what the hub last said, in the annotation kube-retain.dev/baseline of each covered object.
 baseline: true
-# How far ahead a RetentionHold may end.
+# How far ahead a RetentionHold may end. All durations here are in s, m or h.
 maxHold: 24h
 # Retain the replicas of a HorizontalPodAutoscaler's or KEDA ScaledObject's target even without the label.
 retainAutoscaled: false
@@ -79,7 +79,7 @@ monitoring:
     labels: {}
     # Label matchers for every query, such as cluster="eu-1".
     selector: ""
-    # Also alert when no syncer's write has been seen for a day.
+    # Also alert when the replicas have run for a day and seen no syncer's write at all.
     noSyncerWrites: false
     # Also alert when local fields keep being overwritten.
     reverts: false

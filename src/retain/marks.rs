@@ -1,4 +1,4 @@
-//! The marks that tools leave on objects: our own annotations, and the syncers'. docs/syncers/ has the sources.
+//! The marks that tools leave on objects: our own annotations, and the syncers'.
 
 use std::collections::HashSet;
 

@@ -31,7 +31,7 @@ use crate::server::admission::{Matter, Request};
 
 #[derive(Args)]
 pub struct Explain {
-    /// A stored object, such as deployment/web, for the write that repeats the hub's last word. With --desired, the
+    /// A stored object, such as deployment/web, for the write that repeats the hub's last manifest. With --desired, the
     /// one object in that file to explain
     #[arg(value_name = "KIND/NAME", conflicts_with = "review")]
     object: Option<ObjectName>,

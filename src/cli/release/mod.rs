@@ -35,7 +35,7 @@ pub struct Release {
     #[arg(value_name = "KIND/NAME")]
     object: ObjectName,
     /// A field as status prints it, or any path above it. With none, any hold ends and all is handed back but restart
-    /// stamps and reload markers
+    /// stamps, reload markers, empty structs, and a controller's fields that no rule keeps
     #[arg(value_name = "PATH", value_parser = GivenPath::parse)]
     paths: Vec<GivenPath>,
     /// Show what would change, and change nothing
