@@ -34,7 +34,8 @@ fn measure<const N: usize>(cases: [(&str, &str); N]) -> [(f64, f64); N] {
     });
     for _ in 0..ROUNDS {
         for ((harness, review), (best, _)) in cases.iter().zip(&mut figures) {
-            let (start, mut count) = (Instant::now(), 0);
+            let start = Instant::now();
+            let mut count = 0;
             while start.elapsed() < ROUND {
                 black_box(harness.review(black_box(review)));
                 count += 1;

@@ -35,7 +35,8 @@ fn rate(script: &str, address: SocketAddr) -> f64 {
 }
 
 fn beside_nginx() {
-    let (folder, floor) = (Folder::new(), SocketAddr::from(([127, 0, 0, 1], free_port())));
+    let folder = Folder::new();
+    let floor = SocketAddr::from(([127, 0, 0, 1], free_port()));
     let [certificate, key, _] = folder.certificate("nginx", "localhost");
     let server = format!(
         "listen {floor} ssl; ssl_protocols TLSv1.3; ssl_certificate {certificate}; ssl_certificate_key {key}; return 200 ok;"
@@ -112,10 +113,8 @@ fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
     });
     let address = format!("{}:{port}", cluster.api.create(&service)["spec"]["clusterIP"].as_str().unwrap());
     let [certificate, key, ca] = cluster.folder.certificate(namespace, &format!("{namespace}.default.svc"));
-    let (service, bundle) = (
-        json!({"namespace": "default", "name": namespace, "port": port, "path": "/mutate"}),
-        std::fs::read(ca).unwrap(),
-    );
+    let service = json!({"namespace": "default", "name": namespace, "port": port, "path": "/mutate"});
+    let bundle = std::fs::read(ca).unwrap();
     let webhook = json!({
         "name": "retain.kube-retain.dev", "sideEffects": "NoneOnDryRun", "admissionReviewVersions": ["v1"],
         "rules": [updates()], "namespaceSelector": only_in(namespace),
@@ -164,10 +163,8 @@ fn through_the_api_server() {
             .success();
     }
 
-    let (hub, template) = (
-        cluster.api.karmada(),
-        serde_json::from_slice::<Value>(&recorded("restart")).unwrap()["request"]["object"].take(),
-    );
+    let hub = cluster.api.karmada();
+    let template = serde_json::from_slice::<Value>(&recorded("restart")).unwrap()["request"]["object"].take();
     let write = |namespace: &str, number: usize| {
         let metadata = json!({"namespace": namespace, "resourceVersion": null, "managedFields": null});
         merged(template.clone(), json!({"metadata": metadata, "spec": {"minReadySeconds": number % 500}}))
@@ -184,7 +181,8 @@ fn through_the_api_server() {
     let mut times = [(); 4].map(|()| Vec::new());
     for number in 1..=1700 {
         for (namespace, times) in namespaces.iter().zip(&mut times) {
-            let (write, start) = (write(namespace, number), Instant::now());
+            let write = write(namespace, number);
+            let start = Instant::now();
             let reply = hub.send("PUT", &path_of(&write), &write).unwrap();
             times.extend((number > 200).then(|| start.elapsed().as_secs_f64() * 1000.0));
             assert_eq!(stamp_of(&reply.json()).is_string(), ["policy", "webhook"].contains(namespace), "{namespace}");

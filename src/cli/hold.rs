@@ -179,7 +179,8 @@ async fn undo(holds: &Api<RetentionHold>, stored: &RetentionHold, earlier: Optio
 
 /// A replica writes the status only after it has put the hold in force.
 async fn wait_for_report(holds: &Api<RetentionHold>, stored: &RetentionHold) -> Result<Condition> {
-    let (name, start) = (stored.name_any(), Instant::now());
+    let name = stored.name_any();
+    let start = Instant::now();
     while start.elapsed() < PATIENCE {
         let hold = ask(holds.get(&name)).await?;
         if let Some(report) = current_report(&hold.metadata, hold.conditions()) {

@@ -106,8 +106,10 @@ impl Serve {
         if self.rules.names_writers_but_no_manager() {
             tracing::warn!("give --syncer-manager too, or a field that such a syncer only removes looks local");
         }
-        let (webhook, admin) = (server::bind(self.listen)?, server::bind(self.metrics_listen)?);
-        let (metrics, readiness) = (Arc::new(Metrics::new()?), Readiness::default());
+        let webhook = server::bind(self.listen)?;
+        let admin = server::bind(self.metrics_listen)?;
+        let metrics = Arc::new(Metrics::new()?);
+        let readiness = Readiness::default();
         let client = client::for_server(self.kubeconfig.as_deref()).await?;
         let mut tasks = Tasks::default();
 
@@ -149,12 +151,14 @@ impl Serve {
         let reporter = Reporter::start(client, reviewer.audit, self.webhook_config.clone(), tasks);
 
         let (loaded, to_report) = watch::channel(Vec::new());
-        let (store, gate) = (reviewer.policies.clone(), readiness.wait_for("policies"));
+        let store = reviewer.policies.clone();
+        let gate = readiness.wait_for("policies");
         tasks.spawn("watches policies", policies::follow(client.clone(), store, gate, loaded));
         tasks.spawn("reports on policies", reporter.clone().report_on(to_report));
 
         let (checked, to_report) = watch::channel(Vec::new());
-        let (store, gate) = (reviewer.holds.clone(), readiness.wait_for("holds"));
+        let store = reviewer.holds.clone();
+        let gate = readiness.wait_for("holds");
         tasks.spawn("watches holds", holds::follow(client.clone(), self.max_hold, store, gate, checked));
         tasks.spawn("reports on holds", reporter.report_on(to_report));
 
@@ -183,7 +187,8 @@ impl Serve {
             let (certificate, key) = given.map_or_else(tls::files::development_pair, Ok)?;
             return tls::files::follow_pair(certificate, key, tls.clone());
         };
-        let (leaf_lifetime, ca_lifetime) = (options.cert_lifetime, options.ca_lifetime);
+        let leaf_lifetime = options.cert_lifetime;
+        let ca_lifetime = options.ca_lifetime;
         ensure!(leaf_lifetime >= SHORTEST_LIFETIME, "--cert-lifetime must be at least {SHORTEST_LIFETIME:#}");
         ensure!(ca_lifetime >= leaf_lifetime * 2, "--ca-lifetime must be at least twice --cert-lifetime");
         let keeper = CertificateKeeper {

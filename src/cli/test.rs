@@ -57,7 +57,8 @@ impl Test {
         let policies =
             if self.rules.policy.is_empty() { policy::files::load(policies)? } else { self.rules.load_policies()? };
         policies.iter().for_each(|policy| note_if_never_sent(policy));
-        let (policies, settings) = (Policies::new(policies), self.rules.settings_for_showing());
+        let policies = Policies::new(policies);
+        let settings = self.rules.settings_for_showing();
 
         documents.retain(is_about_retention);
         let cases: Vec<_> = documents.iter().map(read_case).collect::<Result<_>>()?;
@@ -105,7 +106,8 @@ impl Case {
         let desired = serde_json::to_string(&self.desired_obj)?;
         let observed = serde_json::to_string(&self.observed_obj)?;
         let previous = self.previous_obj.as_ref().map(serde_json::to_string).transpose()?;
-        let (desired, observed) = (Object::parse(&desired)?, Object::parse(&observed)?);
+        let desired = Object::parse(&desired)?;
+        let observed = Object::parse(&observed)?;
         let previous = previous.as_deref().map(Object::parse).transpose()?;
 
         let write = retain::Write { previous: previous.as_ref(), ..retain::Write::new(&desired, &observed) };
@@ -131,7 +133,9 @@ impl Case {
 fn write_mismatches<'a>(expected: &Object<'a>, actual: &Object<'a>, out: &mut impl Write) -> Result<()> {
     let comparable = |object: &Object<'a>| object.full_body().with_annotation(BASELINE, None);
     for change in diff(&Place::default(), Some(&comparable(expected)), Some(&comparable(actual))) {
-        let (place, minus, plus) = (&change.place, change.was.as_ref(), change.value());
+        let place = &change.place;
+        let minus = change.was.as_ref();
+        let plus = change.value();
         let is_excluded = minus.and_then(Json::as_str) == Some(ANYTHING);
         let is_same_number = minus.zip(plus).is_some_and(|(expected, actual)| expected.means_the_same_as(actual));
         if change.is_move() {

@@ -102,7 +102,8 @@ fn index(all: impl Iterator<Item = Scaling>) -> HashMap<Arc<ObjectId>, Autoscale
 
 fn by_autoscaler(autoscaler: HorizontalPodAutoscaler) -> Option<Scaling> {
     let is_kedas = autoscaler.owner_references().iter().any(|owner| owner.api_version.starts_with("keda.sh/"));
-    let (namespace, spec) = (autoscaler.metadata.namespace.unwrap_or_default(), autoscaler.spec?);
+    let namespace = autoscaler.metadata.namespace.unwrap_or_default();
+    let spec = autoscaler.spec?;
     let target = spec.scale_target_ref;
     let workload = ObjectId::new(&target.api_version.unwrap_or_default(), &target.kind, &namespace, &target.name);
     let leaves_zero = is_kedas || spec.min_replicas == Some(0);

@@ -98,7 +98,8 @@ pub fn binding_name(kind: &str, name: &str) -> String {
 fn below(hub: &Client, prefix: String) -> Client {
     let (hub, namespace) = (hub.clone(), hub.default_namespace().to_owned());
     let forward = tower::service_fn(move |mut request: http::Request<Body>| {
-        let (hub, uri) = (hub.clone(), format!("{prefix}{}", request.uri()).parse::<Uri>());
+        let hub = hub.clone();
+        let uri = format!("{prefix}{}", request.uri()).parse::<Uri>();
         async move {
             *request.uri_mut() = uri.map_err(|error| kube::Error::HttpError(error.into()))?;
             hub.send(request).await

@@ -53,7 +53,8 @@ pub async fn current(client: &Client, namespace: Option<&str>) -> Result<Vec<Hol
         current_report(&hold.metadata, hold.conditions())
             .is_some_and(|report| report.status != "True" || report.reason == AUDITING)
     };
-    let (now, stored) = (Timestamp::now(), request::list(holds).await?);
+    let now = Timestamp::now();
+    let stored = request::list(holds).await?;
     let accepted = stored.iter().filter(|hold| !is_idle(hold));
     Ok(accepted.filter_map(|hold| hold.check_new(now, SignedDuration::MAX).ok()).collect())
 }
@@ -69,7 +70,8 @@ fn readable(guarded: DeserializeGuard<RetentionHold>) -> Option<Arc<RetentionHol
             Some(Arc::new(hold))
         }
         Err(invalid) => {
-            let (namespace, hold) = (invalid.metadata.namespace, invalid.metadata.name);
+            let namespace = invalid.metadata.namespace;
+            let hold = invalid.metadata.name;
             tracing::warn!(namespace, hold, "ignoring a hold that cannot be read");
             None
         }

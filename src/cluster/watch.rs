@@ -135,7 +135,8 @@ where
     }
 
     fn set(&mut self, uid: Option<String>, reduced: Option<T>) -> bool {
-        let (objects, uid) = (self.objects.get_or_insert_default(), uid.unwrap_or_default());
+        let objects = self.objects.get_or_insert_default();
+        let uid = uid.unwrap_or_default();
         let has_changed = objects.get(&uid) != reduced.as_ref();
         match reduced {
             Some(reduced) => objects.insert(uid, reduced),

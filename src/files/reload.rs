@@ -14,7 +14,8 @@ pub fn follow<T: PartialEq + Send + 'static>(
     mut apply: impl FnMut(Result<&T, &str>) + Send + 'static,
 ) -> std::io::Result<()> {
     let poll = move || {
-        let (mut applied, mut previous) = (Ok(initial), None);
+        let mut applied = Ok(initial);
+        let mut previous = None;
         loop {
             std::thread::sleep(INTERVAL);
             let current = read().map_err(|error| format!("{error:#}"));

@@ -36,7 +36,8 @@ pub fn date(lua: &Lua, (layout, time): (Option<LuaString>, Option<i64>)) -> Resu
         table.raw_set("isdst", false)?;
         return table.into_lua(lua);
     }
-    let (mut text, mut letters) = (String::new(), layout.chars());
+    let mut text = String::new();
+    let mut letters = layout.chars();
     while let Some(letter) = letters.next() {
         match (letter == '%').then(|| letters.next()).flatten() {
             Some('c') => text += &time.strftime("%d %b %y %H:%M UTC").to_string(),

@@ -22,7 +22,8 @@ impl Pace {
 
     /// A run is slow if it computes for long or runs out of time. Waiting for a busy CPU is not its fault.
     pub fn measure<T>(&self, run: impl FnOnce() -> T) -> T {
-        let (start, cpu_time_before) = (Instant::now(), limits::thread_cpu_time());
+        let start = Instant::now();
+        let cpu_time_before = limits::thread_cpu_time();
         let result = run();
         let cpu_time = limits::thread_cpu_time().saturating_sub(cpu_time_before);
         if cpu_time >= SLOW_CPU_TIME || start.elapsed() >= limits::TIME {

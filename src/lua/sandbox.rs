@@ -78,7 +78,8 @@ fn log(_: &Lua, line: LuaString) -> mlua::Result<()> {
 
 /// As `string.find`, from a position that is already in range.
 fn search(lua: &Lua, (text, pattern, from, plain): (LuaString, LuaString, usize, bool)) -> mlua::Result<MultiValue> {
-    let (text, pattern) = (text.as_bytes(), pattern.as_bytes());
+    let text = text.as_bytes();
+    let pattern = pattern.as_bytes();
     let Some(found) = pattern::find(&text, &pattern, from.saturating_sub(1), plain)? else {
         return Value::Nil.into_lua_multi(lua);
     };

@@ -52,7 +52,8 @@ proptest! {
         anchor in "\\^?",
         from in -3..4,
     ) {
-        let (loose, pattern) = (pattern.concat(), format!("{anchor}{}", pattern.concat()));
+        let loose = pattern.concat();
+        let pattern = format!("{anchor}{}", pattern.concat());
         let program = format!("(function(s, p, q)
             local function show(...)
               local t = {{...}}

@@ -92,7 +92,8 @@ pub fn put_back<'a>(
     let survivors: Vec<(usize, usize)> =
         partners.iter().enumerate().filter_map(|(old, new)| Some((old, closed_up((*new)?)))).collect();
     let written: Vec<_> = written.into_iter().flatten().collect();
-    let (length, mut taken) = (written.len(), 0);
+    let length = written.len();
+    let mut taken = 0;
     let mut rest = written.into_iter();
     let mut merged = Vec::with_capacity(length + returning.len());
     for (returned, &old) in returning.iter().enumerate() {

@@ -58,7 +58,8 @@ impl<'a> Place<'a> {
     }
 
     fn then(&self, length: usize, step: Step<'a>) -> Self {
-        let (depth, length) = (self.depth() + 1, self.length() + 1 + length);
+        let depth = self.depth() + 1;
+        let length = self.length() + 1 + length;
         Self(Some(Rc::new(Link { parent: self.clone(), step, depth, length, fingerprint: OnceCell::new() })))
     }
 
@@ -169,7 +170,8 @@ impl<'a> Place<'a> {
     /// A copy of the object without this place.
     pub fn remove(&self, object: &Json<'a>) -> Json<'a> {
         let without = || {
-            let (parent, step) = (self.parent()?, self.last_step()?);
+            let parent = self.parent()?;
+            let step = self.last_step()?;
             let holder = parent.find(object)?;
             let rest = match step {
                 Step::Key(key) => holder.filtered(|other| other != key),

@@ -145,7 +145,8 @@ impl Group {
 
     /// Whether two structs differ in this member in a way that makes them different alternatives.
     pub fn tells_apart<'a>(&self, member: &str, one: &Json<'a>, other: &Json<'a>) -> bool {
-        let (one, other) = (one.get(member), other.get(member));
+        let one = one.get(member);
+        let other = other.get(member);
         match self.members {
             Members::OneOf(_) | Members::OneBeside(_) => one.is_some() != other.is_some(),
             Members::Typed { kind, .. } => member == kind && one != other,

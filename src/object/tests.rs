@@ -46,7 +46,8 @@ pub fn any_json() -> impl Strategy<Value = Value> {
 
 /// The value after a third party's implementation has applied our diff to it.
 pub fn patched(before: &Value, after: &Value) -> Value {
-    let (old, new) = (Json::from_value(before), Json::from_value(after));
+    let old = Json::from_value(before);
+    let new = Json::from_value(after);
     let mut value = before.clone();
     ::json_patch::patch(&mut value, &json_patch(&diff(&Place::default(), Some(&old), Some(&new))).unwrap()).unwrap();
     value
@@ -56,7 +57,8 @@ pub fn patched(before: &Value, after: &Value) -> Value {
 fn a_long_key_is_not_repeated_for_each_change_under_it() {
     let with =
         |value: u32| json!({"k".repeat(20_000): Value::from_iter((0..4000).map(|n| (format!("leaf{n}"), value)))});
-    let (before, after) = (with(1), with(2));
+    let before = with(1);
+    let after = with(2);
     let changes = diff(&Place::default(), Some(&Json::from_value(&before)), Some(&Json::from_value(&after))).len();
     assert_eq!((changes, patched(&before, &after)), (1, after));
 }

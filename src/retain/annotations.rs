@@ -53,7 +53,8 @@ impl<'w> Annotations<'w> {
     }
 
     fn sources(&mut self, key: &'static str, evidence: &Evidence<'w, '_>, trust_local: bool) -> Sources<'w> {
-        let (written, observed) = (evidence.write.desired.annotation(key), evidence.write.observed.annotation(key));
+        let written = evidence.write.desired.annotation(key);
+        let observed = evidence.write.observed.annotation(key);
         let local = observed.filter(|value| was_set_here(key, value, evidence));
         let repeats_local = written.is_some() && written == local && !is_claimed_by_the_write(key, evidence);
         if repeats_local && !trust_local {

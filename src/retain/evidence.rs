@@ -131,7 +131,8 @@ fn style(write: Write<'_, '_>, ownership: &Ownership<'_, '_>) -> Style {
 
 /// A hub that catches up with a local value changes no content either, but it leaves one of these signs.
 fn is_housekeeping(write: Write<'_, '_>, ownership: &Ownership<'_, '_>) -> bool {
-    let (desired, observed) = (write.desired, write.observed);
+    let desired = write.desired;
+    let observed = write.observed;
     if !have_same_content(&desired.body, &observed.body, Ignoring::Housekeeping) {
         return false;
     }

@@ -57,7 +57,8 @@ pub fn script_result<'a>(result: Json<'a>, written: &Json<'a>, observed: &Json<'
         return Ok(result);
     }
     let finalizers = |object: &Json<'a>| object.at(FINALIZERS).map_or(&[][..], Json::items).to_vec();
-    let (mut remaining, allowed) = (finalizers(&result), finalizers(written));
+    let mut remaining = finalizers(&result);
+    let allowed = finalizers(written);
     remaining.retain(|finalizer| allowed.contains(finalizer));
     Ok(result.with(FINALIZERS, (!remaining.is_empty()).then(|| Json::List(remaining.into()))))
 }
@@ -84,7 +85,8 @@ fn with_entries_of<'a>(
     keys: &[&'a str],
     picks: impl Fn(&str) -> bool,
 ) -> Json<'a> {
-    let (theirs, ours) = (source.at(keys).unwrap_or(&Json::Null), object.at(keys).unwrap_or(&Json::Null));
+    let theirs = source.at(keys).unwrap_or(&Json::Null);
+    let ours = object.at(keys).unwrap_or(&Json::Null);
     let differing = ours.beside(theirs).filter(|(key, ours, theirs)| picks(key) && ours != theirs);
     let edits: Vec<_> = differing.map(|(key, _, theirs)| (key.clone(), theirs.cloned())).collect();
     if edits.is_empty() {

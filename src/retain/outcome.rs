@@ -27,7 +27,8 @@ impl<'a> Outcome<'a> {
     pub(super) fn between(desired: &Object<'a>, result: Object<'a>) -> Self {
         let mut patch = diff(&Place::default(), Some(&desired.body), Some(&result.body));
         if desired.managed_fields != result.managed_fields {
-            let (before, after) = (desired.managed_fields.as_ref(), result.managed_fields.as_ref());
+            let before = desired.managed_fields.as_ref();
+            let after = result.managed_fields.as_ref();
             patch.extend(diff(&Place::of(MANAGED_FIELDS), before, after));
         }
         Self {

@@ -166,7 +166,8 @@ impl Policies {
 
     /// Says so if there are policies, but none for the object's kind.
     pub fn miss(&self, object: &Object<'_>) -> Option<String> {
-        let (kind, version) = (object.kind().escape_debug(), object.api_version().escape_debug());
+        let kind = object.kind().escape_debug();
+        let version = object.api_version().escape_debug();
         (!self.names.is_empty() && self.for_kind(object).is_empty())
             .then(|| format!("no policy targets {kind} in {version}"))
     }

@@ -36,7 +36,8 @@ pub fn review_with<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Pol
     let Staged { draft, audited, failures, mut warnings } = stages::run(&plan, &evidence, &written, &observed);
 
     let next = upkeep::next_baseline(&covering, &plan, &evidence, &written, &draft);
-    let (body, findings) = (next.body, draft.findings);
+    let body = next.body;
+    let findings = draft.findings;
     warnings.extend(next.warning);
 
     let sides = Sides { written: &desired.body, observed: &observed, result: &body };

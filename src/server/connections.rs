@@ -48,7 +48,8 @@ impl Connections {
     }
 
     pub fn admit(self: &Arc<Self>) -> Slot {
-        let (id, now) = (self.next_id.fetch_add(1, Ordering::Relaxed), self.now());
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let now = self.now();
         let activity = Arc::new(Activity { accepted: now, last_request: 0.into(), evicted: Notify::new() });
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if open.len() as u64 >= self.limit {

@@ -127,7 +127,8 @@ impl Intake {
         if declared > Some(MAX_BYTES) {
             return Err(Refusal::TooLarge);
         }
-        let (mut received, mut reserved_at) = (Received::default(), None);
+        let mut received = Received::default();
+        let mut reserved_at = None;
         while let Some(chunk) = self.next_chunk_in_time(body, reserved_at, received.bytes.len()).await? {
             let size = received.bytes.len() + chunk.len();
             if size > MAX_BYTES {

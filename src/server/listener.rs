@@ -93,7 +93,9 @@ impl Connection {
     }
 
     async fn speak_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, is_http2: bool) {
-        let (router, slot, phases) = (TowerToHyperService::new(self.router), self.slot.clone(), self.phases.clone());
+        let router = TowerToHyperService::new(self.router);
+        let slot = self.slot.clone();
+        let phases = self.phases.clone();
         let service = service_fn(move |request: Request<Incoming>| {
             slot.note_request();
             let must_close = request.version() < Version::HTTP_2 && *phases.borrow() > Phase::Serving;

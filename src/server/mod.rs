@@ -62,7 +62,8 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
 impl Server {
     /// Serves until a signal has come and the last review is answered.
     pub async fn run(self) -> Result<()> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         tracing::info!(webhook = %self.webhook.local_addr()?, metrics = %self.admin.local_addr()?, "listening");
         let (phase, phases) = watch::channel(Phase::Serving);
         let (webhook, admin) = routes::routers(self.reviewer, self.validator, self.readiness, phases.clone())?;

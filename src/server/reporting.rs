@@ -82,7 +82,8 @@ impl<'a> Reporting<'_, 'a> {
 
     /// For a write that a hold refuses, or turns into a no-op by `patch`.
     pub fn hold(&self, hold: &Hold, write: Write<'_, 'a>, verdict: Verdict, patch: &[Change<'a>]) -> Answer {
-        let (object, writer) = (report::object_name(write.observed), self.writer());
+        let object = report::object_name(write.observed);
+        let writer = self.writer();
         tracing::info!(object, writer, hold = hold.name, dry_run = self.dry_run(), "held");
         let patch = json_patch(patch).ok().filter(|_| verdict == Verdict::Patched);
         self.count(Side::Syncer, if patch.is_some() { Verdict::Patched } else { Verdict::Denied });
@@ -123,7 +124,9 @@ impl<'a> Reporting<'_, 'a> {
     fn tell_failure(&self, failure: &Failure, object: &Object<'_>, answer: &mut Answer) {
         let denied = failure.denies && !self.audit;
         self.metrics.count_policy_error(&failure.policy);
-        let (object, policy, line) = (report::object_name(object), &failure.policy, failure.error.line);
+        let object = report::object_name(object);
+        let policy = &failure.policy;
+        let line = failure.error.line;
         tracing::warn!(object, policy, line, denied, "a policy failed; the writer is told why");
         if denied {
             answer.denial = Some(Denial::new(FORBIDDEN, format_args!("kube-retain: {failure}")));
@@ -136,8 +139,10 @@ impl<'a> Reporting<'_, 'a> {
 
     /// Says the same in the log, the audit annotations and a warning.
     fn tell_kept(&self, report: &Report<'_>, wording: &Wording, object: &Object<'_>, answer: &mut Answer) {
-        let (object, writer, rules, paths) =
-            (report::object_name(object), self.writer(), report.rules(), report.paths());
+        let object = report::object_name(object);
+        let writer = self.writer();
+        let rules = report.rules();
+        let paths = report.paths();
         tracing::info!(object, writer, rules, paths, dry_run = self.dry_run(), "{}", wording.verb);
         answer.warnings.insert(0, report.warning(wording.verb));
         answer.annotations.extend([
@@ -150,7 +155,8 @@ impl<'a> Reporting<'_, 'a> {
 
     /// Counts and Events for what really happens to the object.
     fn record(&self, object: &Object<'a>, kept: &[Kept<'a>], outcome: &Outcome<'a>) {
-        let (metrics, kind) = (self.metrics, self.request.kind());
+        let metrics = self.metrics;
+        let kind = self.request.kind();
         if !outcome.reverted.is_empty() {
             metrics.count_reverted(kind, outcome.reverted.len());
         }

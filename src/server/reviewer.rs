@@ -99,7 +99,8 @@ impl Reviewer {
 fn cost_of(write: Write<'_, '_>, policies: &Policies, bytes: usize) -> Cost {
     let annotations =
         [write.desired, write.observed].map(|object| object.annotation(KEEP).map_or(0, |text| text.lines().count()));
-    let (mut rules, mut cost) = (annotations.into_iter().max().unwrap_or(0), Cost::Cheap);
+    let mut rules = annotations.into_iter().max().unwrap_or(0);
+    let mut cost = Cost::Cheap;
     for policy in policies.for_write(write) {
         if let Action::Retain { rules: own, .. } = &policy.action {
             rules += own.len();

@@ -84,7 +84,8 @@ fn listed(items: &[impl AsRef<str>], count: usize, limit: usize) -> String {
 pub fn one_line(text: &str, limit: usize) -> String {
     let text = if text.len() > limit {
         let half = limit.saturating_sub(3) / 2;
-        let (start, end) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+        let start = text.floor_char_boundary(half);
+        let end = text.ceil_char_boundary(text.len() - half);
         [text.get(..start).unwrap_or_default(), "...", text.get(end..).unwrap_or_default()].concat()
     } else {
         text.to_owned()

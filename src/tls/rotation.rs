@@ -76,7 +76,8 @@ impl Schedule {
             return Ok(Some((self.with_new_authority(trusted, now)?, "made a new CA and certificate")));
         };
 
-        let (signer_only, serving) = (pem::encode(signer), &stored.serving);
+        let signer_only = pem::encode(signer);
+        let serving = &stored.serving;
         let is_good = serving.belongs_together()
             && serving.leaf().is_ok_and(|leaf| !is_due(&leaf, now))
             && self.is_trusted(serving, &signer_only, now);
@@ -132,7 +133,8 @@ mod tests {
     #[test]
     fn over_years_the_previous_certificate_always_verifies_until_the_old_ca_is_pruned() {
         let start = Timestamp::now();
-        let (mut stored, mut steps) = (first(start), Vec::new());
+        let mut stored = first(start);
+        let mut steps = Vec::new();
         for now in (1..700).map(|days| start + DAY * days) {
             let before = stored.clone();
             if let Some((next, step)) = schedule().next(&stored, stored.bundle(), now).unwrap() {
@@ -150,7 +152,8 @@ mod tests {
     #[test]
     fn any_corrupt_key_heals_and_running_replicas_stay_trusted() {
         let now = Timestamp::now();
-        let (good, stranger) = (first(now), first(now));
+        let good = first(now);
+        let stranger = first(now);
         for broken in good.data().into_keys() {
             for junk in ["", "junk", stranger.data()[broken]] {
                 let corrupt = Stored::from_data(|key| if key == broken { junk } else { good.data()[key] }.to_owned());

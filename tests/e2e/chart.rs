@@ -122,13 +122,15 @@ fn assert_both_sides_agree_on_who_is_a_syncer(release: &Release) {
 }
 
 fn assert_the_second_webhook_gets_creates_and_altered_baselines(release: &Release) {
-    let (local, hub) = (&release.cluster.api, &release.cluster.api.karmada());
+    let local = &release.cluster.api;
+    let hub = &release.cluster.api.karmada();
     let annotations = |annotations: Value| json!({"metadata": {"annotations": annotations}});
     // No controller writes to a StatefulSet here, so each review is one of this test's.
     let workload = |name| merged(deployment(name), json!({"kind": "StatefulSet"}));
     let reviews = || release.metric(&["reviews_total", "StatefulSet"]);
 
-    let (bare, covered) = (workload("bare"), merged(workload("covered"), annotations(json!({BASELINE: "old"}))));
+    let bare = workload("bare");
+    let covered = merged(workload("covered"), annotations(json!({BASELINE: "old"})));
     local.create(&bare);
     local.create(&covered);
     assert_eq!(reviews(), 0.0);

@@ -90,7 +90,8 @@ fn explain_says_when_a_policy_misses_and_shows_what_scripts_print() {
 
 #[test]
 fn explain_reads_every_encoding_alike() {
-    let (desired, expected) = (yaml(&[deployment("a")]), merged(deployment("a"), restart_patch(STAMP)));
+    let desired = yaml(&[deployment("a")]);
+    let expected = merged(deployment("a"), restart_patch(STAMP));
     let windows = format!("\u{feff}{}", yaml(&[live("a")]).replace('\n', "\r\n"));
     let utf16 = |unit: fn(u16) -> [u8; 2]| windows.encode_utf16().flat_map(unit).collect::<Vec<_>>();
     for observed in [
@@ -168,7 +169,8 @@ fn every_example_policy_passes_cases_that_fail_without_it() {
 
 #[test]
 fn test_reads_karmadas_layout_and_reports_each_failure() {
-    let (folder, map) = (Folder::new(), |data| config_map("c", data));
+    let folder = Folder::new();
+    let map = |data| config_map("c", data);
     folder.write(
         "policy.yaml",
         yaml(&[policy("p", &map(json!({})), script("d.data.at = os.date() assert(d.data.a, 'no a')"))]),
@@ -226,7 +228,8 @@ fn it_is_a_kubectl_plugin_with_completions_that_honours_no_color() {
 
 #[test]
 fn the_hubs_earlier_manifest_tells_which_side_changed_a_field() {
-    let (folder, map) = (Folder::new(), |value: &str| config_map("c", json!({"a": value})));
+    let folder = Folder::new();
+    let map = |value: &str| config_map("c", json!({"a": value}));
     let rules = json!({"rules": [{"path": "data", "keep": "UntilHubChanges"}]});
     let rules = folder.write("policy.json", policy("p", &map(""), rules).to_string());
     for (previous, result) in [("new", "local"), ("old", "new")] {

@@ -18,7 +18,8 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
     let cron_jobs = json!({"apiGroups": ["batch"], "apiVersions": ["*"], "resources": ["cronjobs"]});
     let suspend = std::fs::read_to_string(project("examples/policies/suspend.yaml")).unwrap();
     release.upgrade(json!({"webhook": {"extraRules": [cron_jobs]}, "policies": [suspend]}));
-    let (cluster, hub) = (&release.cluster, release.cluster.api.karmada());
+    let cluster = &release.cluster;
+    let hub = release.cluster.api.karmada();
     cluster.wait_until_reviewed(&hub);
     let join = |namespace: &str| {
         cluster.kubectl(&format!("create namespace {namespace}"));

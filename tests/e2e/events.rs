@@ -9,8 +9,8 @@ fn events_name_what_was_kept_what_was_lost_and_the_line_that_would_keep_it() {
     let cluster = Cluster::start("");
     let webhook = Webhook::start(&["--kubeconfig", &cluster.kubeconfig]);
     cluster.register(webhook.address, &webhook.ca(), &["deployments"]);
-    let (hub, set_variable) =
-        (cluster.api.karmada(), |name| cluster.kubectl(&format!("set env deployment/{name} TOKEN=hunter2")));
+    let hub = cluster.api.karmada();
+    let set_variable = |name| cluster.kubectl(&format!("set env deployment/{name} TOKEN=hunter2"));
     let described = |words: &str| {
         wait_for(words, || Some(cluster.kubectl("describe deployment/web")).filter(|text| text.contains(words)))
     };
@@ -59,7 +59,8 @@ fn events_name_what_was_kept_what_was_lost_and_the_line_that_would_keep_it() {
 #[test]
 fn a_hub_change_that_is_held_back_is_a_warning_and_a_move_of_capacity_is_not_held_back() {
     let member = Member::start(&[right_sizing()], &["--retain-autoscaled"]);
-    let (cluster, held_back) = (&member.cluster, || member.webhook.metric(&["kube_retain_held_back_total"]));
+    let cluster = &member.cluster;
+    let held_back = || member.webhook.metric(&["kube_retain_held_back_total"]);
     let event = |reason: &str| {
         let path = format!("/api/v1/events?fieldSelector=reason%3D{reason},involvedObject.name%3Dweb");
         wait_for(reason, || list(&cluster.api.get(&path)["items"]).first().cloned())

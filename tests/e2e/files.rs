@@ -16,7 +16,8 @@ fn spec_by_kubectl(manifest: &[u8]) -> Value {
 
 fn spec_by_us(manifest: &[u8]) -> Value {
     let folder = Folder::new();
-    let (desired, observed) = (folder.write("desired.yaml", manifest), folder.write("observed.yaml", HEAD));
+    let desired = folder.write("desired.yaml", manifest);
+    let observed = folder.write("observed.yaml", HEAD);
     let output = kube_retain(&["explain", "--desired", &desired, "--observed", &observed, "-o", "json"]).success();
     output.parse::<Value>().unwrap()["spec"].take()
 }

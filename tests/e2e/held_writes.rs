@@ -11,7 +11,8 @@ fn warnings_of(reply: &Reply) -> String {
 #[test]
 fn a_hold_refuses_or_freezes_a_write_until_it_is_released_or_ends() {
     let member = Member::start(&[right_sizing()], &["--syncer-user=ci", "--syncer-manager=helm"]);
-    let (cluster, holds) = (&member.cluster, || member.webhook.metric(&["kube_retain_holds"]));
+    let cluster = &member.cluster;
+    let holds = || member.webhook.metric(&["kube_retain_holds"]);
     let wait_for_no_hold = || wait_until("the hold's end", || holds() == 0.0);
 
     for (style, name) in Style::ALL.into_iter().zip(["update", "apply", "patch"]) {

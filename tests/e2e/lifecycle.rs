@@ -131,7 +131,8 @@ fn refusal_to_serve(flags: &[&str]) -> String {
 
 #[test]
 fn bad_flags_stop_start_up_with_the_cause() {
-    let (folder, busy) = (Folder::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let folder = Folder::new();
+    let busy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let [certificate, ..] = folder.certificate("a", "localhost");
     for (flags, cause) in [
         (&["--listen", &busy.local_addr().unwrap().to_string()][..], "cannot listen on 127.0.0.1"),
@@ -148,7 +149,8 @@ fn bad_flags_stop_start_up_with_the_cause() {
 #[test]
 fn sigterm_fails_readiness_asks_for_connections_to_close_and_exits_cleanly() {
     let mut webhook = Webhook::start(&[]);
-    let (mut open, _idle) = (webhook.wire(), webhook.wire());
+    let mut open = webhook.wire();
+    let _idle = webhook.wire();
     assert!(!open.post(&recorded("restart")).contains("connection: close"));
     webhook.process.terminate();
     wait_until("readiness to fail", || webhook.get("/readyz").is_none());
@@ -164,7 +166,8 @@ fn sigterm_fails_readiness_asks_for_connections_to_close_and_exits_cleanly() {
 #[test]
 fn an_idle_connection_outlives_the_api_servers_ninety_seconds() {
     let webhook = Webhook::start(&[]);
-    let (mut used, unused) = (webhook.wire(), webhook.wire());
+    let mut used = webhook.wire();
+    let unused = webhook.wire();
     used.post(&recorded("restart"));
     std::thread::sleep(Duration::from_secs(92));
     for mut wire in [used, unused] {

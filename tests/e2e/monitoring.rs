@@ -37,7 +37,8 @@ struct Prometheus {
 
 impl Prometheus {
     fn scraping(target: SocketAddr) -> Self {
-        let (folder, address) = (Folder::new(), format!("127.0.0.1:{}", free_port()));
+        let folder = Folder::new();
+        let address = format!("127.0.0.1:{}", free_port());
         let job = json!({"job_name": "retain", "scrape_interval": "1s", "static_configs": [{"targets": [target]}]});
         let config = folder.write("prometheus.yaml", json!({"scrape_configs": [job]}).to_string());
         let mut command = Command::new("prometheus");
@@ -71,7 +72,8 @@ fn the_alerts_pass_their_unit_tests() {
 
 #[test]
 fn every_alert_and_panel_finds_its_series_in_a_real_scrape() {
-    let (folder, map) = (Folder::new(), config_map("c", json!({})));
+    let folder = Folder::new();
+    let map = config_map("c", json!({}));
     let images = json!({"rules": [{"path": "spec.template.spec.containers[*].image"}]});
     let policies = json!([policy("broken", &map, script("error()")), policy("images", &deployment("any"), images)]);
     let webhook = Webhook::start(&["--policy", &folder.write("policies.json", policies.to_string())]);

@@ -85,7 +85,8 @@ fn a_body_that_misses_the_requests_timeout_is_given_up() {
 
 #[test]
 fn runaway_scripts_hold_up_neither_health_checks_nor_other_reviews() {
-    let (folder, map) = (Folder::new(), config_map("c", json!({})));
+    let folder = Folder::new();
+    let map = config_map("c", json!({}));
     let webhook = Webhook::start(&[
         "--policy",
         &folder.write("p.json", policy("spin", &map, script("while true do end")).to_string()),

@@ -21,7 +21,8 @@ fn a_policy_that_is_applied_changed_and_deleted_with_kubectl_takes_effect_on_eve
     ready_condition(&release.cluster, "live", "InForce");
     assert_has(release.cluster.kubectl("get retentionpolicies"), &["TARGETS", "ConfigMap", "Enforce", "InForce"]);
 
-    let (cluster, local) = (&release.cluster, map(json!({"a": "1", "b": "1", "c": "1"})));
+    let cluster = &release.cluster;
+    let local = map(json!({"a": "1", "b": "1", "c": "1"}));
     cluster.api.create(&local);
     let keeps = |expected: Value| {
         let dry_run = || {
@@ -33,7 +34,8 @@ fn a_policy_that_is_applied_changed_and_deleted_with_kubectl_takes_effect_on_eve
                 .json()
         };
         wait_until("the policy", || dry_run()["data"] == expected);
-        let (bundle, pods) = (release.ca_bundle(), Vec::from_iter(release.node().pods.values().map(|pod| pod.webhook)));
+        let bundle = release.ca_bundle();
+        let pods = Vec::from_iter(release.node().pods.values().map(|pod| pod.webhook));
         for pod in pods {
             let answer = || Wire::connect(pod, HOST, &bundle).unwrap().post(&review(&map(json!({})), &local));
             wait_until("the other replica", || {
@@ -62,8 +64,8 @@ fn a_bad_policy_follows_its_on_error_and_known_policies_outlast_the_api_server()
     let mut cluster = Cluster::start("");
     cluster.install_crd();
     let map = config_map("c", json!({"a": "1"}));
-    let (write, broken) =
-        (review(&config_map("c", json!({})), &map), policy("broken", &map, json!({"lua": "function Retain("})));
+    let write = review(&config_map("c", json!({})), &map);
+    let broken = policy("broken", &map, json!({"lua": "function Retain("}));
     cluster.kubectl_apply(&broken).success();
     cluster.kubectl_apply(&policy("good", &map, json!({"rules": [{"path": "data"}]}))).success();
     let mut webhook = Webhook::start(&["--kubeconfig", &cluster.kubeconfig]);
@@ -210,7 +212,8 @@ fn the_audit_log_shows_a_handful_of_requests_at_start_and_none_for_reviews() {
         .collect::<Vec<_>>()
     };
     release.upgrade(json!({"replicas": 1, "retainAutoscaled": true}));
-    let (cluster, hub) = (&release.cluster, release.cluster.api.karmada());
+    let cluster = &release.cluster;
+    let hub = release.cluster.api.karmada();
     cluster.wait_until_reviewed(&hub);
     cluster.kubectl(&format!("apply -f {}", project("examples/policies/right-sizing.yaml")));
     ready_condition(cluster, "right-sizing", "InForce");

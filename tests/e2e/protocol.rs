@@ -29,7 +29,8 @@ fn karmadas_real_requests_get_patches_that_restore_values_and_owners() {
         ("label-set-on-member", "/f:spec/f:replicas", "kubectl"),
     ] {
         let request = serde_json::from_slice::<Value>(&recorded(name)).unwrap()["request"].take();
-        let (desired, observed) = (&request["object"], &request["oldObject"]);
+        let desired = &request["object"];
+        let observed = &request["oldObject"];
         let answer = webhook.answer(&recorded(name));
         assert_eq!((&answer["uid"], &answer["patchType"]), (&request["uid"], &json!("JSONPatch")));
         let result = patched(desired, &answer);
@@ -148,8 +149,8 @@ fn a_failing_script_denies_except_in_audit_mode() {
     let folder = Folder::new();
     let file = folder
         .write("p.json", policy("broken", &deployment("x"), script("error('no ' .. o.metadata.uid)")).to_string());
-    let (enforcing, auditing) =
-        (Webhook::start(&["--policy", &file]), Webhook::start(&["--policy", &file, "--mode=audit"]));
+    let enforcing = Webhook::start(&["--policy", &file]);
+    let auditing = Webhook::start(&["--policy", &file, "--mode=audit"]);
 
     let denied = enforcing.answer(&recorded("restart"));
     assert_eq!((&denied["allowed"], &denied["patch"]), (&json!(false), &Value::Null));

@@ -118,7 +118,8 @@ fn release_says_what_it_cannot_do_and_takes_nothing_that_it_was_not_asked_for() 
 fn release_never_overwrites_a_write_that_it_races_with() {
     let member = Member::start(&[right_sizing()], &[]);
     let web = member.create(Style::Update, &sized("web", "100m"));
-    let (api, is_over) = (&member.cluster.api, &AtomicBool::new(false));
+    let api = &member.cluster.api;
+    let is_over = &AtomicBool::new(false);
     let writes = thread::scope(|scope| {
         let annotate = scope.spawn(|| {
             let mut writes = 0;

@@ -67,7 +67,8 @@ fn without_the_webhook_a_sync_undoes_a_restart_rolls_an_adopted_workload_and_res
 
 #[test]
 fn with_the_webhook_none_of_that_happens_and_the_hubs_own_change_still_rolls() {
-    let (cluster, webhook) = (Cluster::start("deployment"), Webhook::start(&[PRESETS]));
+    let cluster = Cluster::start("deployment");
+    let webhook = Webhook::start(&[PRESETS]);
     cluster.register(webhook.address, &webhook.ca(), &["deployments", "statefulsets"]);
     let expected =
         AfterSync { has_restart_stamp: true, rollouts_of_restarted: 2, rollouts_of_adopted: 1, replicas: 7.into() };
@@ -140,7 +141,8 @@ fn a_wholly_retained_write_stores_nothing_however_it_is_sent() {
     for style in [Style::Update, Style::Apply] {
         let sync = |manifest: &Value| style.sync(&cluster.api, manifest).unwrap().json();
         let name = format!("{style:?}").to_lowercase();
-        let (workload, service) = (labelled(deployment(&name)), service(&name));
+        let workload = labelled(deployment(&name));
+        let service = service(&name);
         sync(&workload);
         sync(&service);
         // This registration leaves out creations, so it is the second write that stores the baseline.

@@ -25,7 +25,8 @@ const COMMON_KINDS: [(&str, &[&str]); 6] = [
 ];
 
 pub async fn check(installation: &Installation, namespace: Option<&str>) -> Findings {
-    let (mut findings, mut forbidden) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut forbidden = Vec::new();
     for kind in kinds_not_sent(installation).await? {
         let annotated = match annotated(installation, &kind, namespace).await {
             Err(error) if error.is_forbidden() => {
@@ -52,7 +53,8 @@ pub async fn check(installation: &Installation, namespace: Option<&str>) -> Find
 }
 
 async fn kinds_not_sent(installation: &Installation) -> Result<Vec<Kind>, ApiError> {
-    let (mut kinds, mut found) = (Kinds::new(&installation.client), Vec::new());
+    let mut kinds = Kinds::new(&installation.client);
+    let mut found = Vec::new();
     for (api_version, names) in COMMON_KINDS {
         for name in names {
             found.extend(kinds.find(api_version, name).await?);
@@ -65,7 +67,8 @@ async fn kinds_not_sent(installation: &Installation) -> Result<Vec<Kind>, ApiErr
 /// Only metadata is read.
 async fn annotated(installation: &Installation, kind: &Kind, namespace: Option<&str>) -> Result<Vec<String>, ApiError> {
     let api = kind.api::<PartialObjectMeta<DynamicObject>>(&installation.client, namespace);
-    let (mut objects, mut annotated) = (pin!(request::each(api, ListParams::default())), Vec::new());
+    let mut objects = pin!(request::each(api, ListParams::default()));
+    let mut annotated = Vec::new();
     while let Some(object) = objects.try_next().await? {
         if object.annotations().contains_key(KEEP) {
             annotated.push(kind.describe(&object));

@@ -35,7 +35,8 @@ pub async fn check(installation: &Installation, kubectl: &str) -> Findings {
         )]);
     };
     for webhook in &installation.registration.webhooks {
-        let (name, bundle) = (&webhook.name, bundle_of(&webhook.client_config));
+        let name = &webhook.name;
+        let bundle = bundle_of(&webhook.client_config);
         if bundle.is_empty() {
             return Ok(vec![failure(format!("the webhook {name} has no caBundle"), remedy)]);
         }

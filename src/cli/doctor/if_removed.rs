@@ -34,7 +34,8 @@ pub async fn check(installation: &Installation, namespace: Option<&str>) -> Find
     let policies = Policies::new(installation.policies().await?);
     let autoscalers = installation.autoscalers(namespace).await?;
 
-    let (mut findings, mut lines) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut lines = Vec::new();
     for kind in installation.kinds().await? {
         let mut objects = pin!(request::each(kind.api::<DynamicObject>(client, namespace), ListParams::default()));
         while let Some(object) = objects.try_next().await.transpose() {
@@ -50,7 +51,8 @@ pub async fn check(installation: &Installation, namespace: Option<&str>) -> Find
             if is_left_out {
                 continue;
             }
-            let (name, json) = (kind.describe(&object), kind.to_json(object)?);
+            let name = kind.describe(&object);
+            let json = kind.to_json(object)?;
             let losses = losses(&Object::parse(&json)?, &settings, &policies, &autoscalers);
             if !losses.is_empty() {
                 lines.push(format!("{name} would {}", in_words(&losses)));

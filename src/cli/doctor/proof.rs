@@ -43,7 +43,8 @@ pub async fn check(installation: &Installation, syncer: Option<Syncer>, namespac
         return Ok(vec![note("not proven", "Give the syncer's user name as --as, to try a dry-run write.")]);
     };
     let user = &syncer.user;
-    let (mut not_reviewed, mut not_written) = (None, None);
+    let mut not_reviewed = None;
+    let mut not_written = None;
     for workload in candidates(installation, namespace).await? {
         let write = format!("a dry-run write to {} as {user}", workload.kind.describe(&workload.object));
         match syncer.try_write(&workload).await {
@@ -77,7 +78,8 @@ pub async fn check(installation: &Installation, syncer: Option<Syncer>, namespac
 
 async fn candidates(installation: &Installation, namespace: Option<&str>) -> Result<Vec<Workload>, ApiError> {
     let Installation { client, registration, .. } = installation;
-    let (mut kinds, mut found) = (Kinds::new(client), Vec::<Workload>::new());
+    let mut kinds = Kinds::new(client);
+    let mut found = Vec::<Workload>::new();
     for name in WORKLOADS {
         let Some(kind) = kinds.find("apps/v1", name).await? else { continue };
         let mut objects = pin!(request::each(kind.api::<DynamicObject>(client, namespace), ListParams::default()));

@@ -61,7 +61,8 @@ fn check_user(user: &str, syncers: &Syncers) -> Finding {
 }
 
 fn is_karmadas(account: &PartialObjectMeta<ServiceAccount>) -> bool {
-    let (namespace, name) = (account.namespace().unwrap_or_default(), account.name_any());
+    let namespace = account.namespace().unwrap_or_default();
+    let name = account.name_any();
     let looks_so = name.contains("karmada")
         || (namespace.starts_with("karmada") && name != "default")
         || account.labels().contains_key("karmada.io/system");

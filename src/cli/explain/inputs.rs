@@ -100,7 +100,8 @@ async fn pick(
         Stored::InFile(_) => None,
     };
     desired.retain(|object| {
-        let (group, its_kind) = (group_of(object), text(object, "/kind"));
+        let group = group_of(object);
+        let its_kind = text(object, "/kind");
         let is_that_kind = match &kind {
             Some(kind) => kind.group == group && kind.kind == its_kind,
             None => name.spells_out(group, its_kind),
@@ -123,7 +124,8 @@ fn among(others: &[Value], which: &str, desired: &[Value], namespace: Option<&st
     let found: Vec<_> = desired.iter().map(|object| index.find(object, namespace)).collect::<Result<_>>()?;
     if found.iter().all(Option::is_none) {
         let first = |objects: &[Value]| objects.first().map(describe).unwrap_or_default();
-        let (wanted, other) = (first(desired), first(others));
+        let wanted = first(desired);
+        let other = first(others);
         bail!("no desired object is among the {which} ones: the first desired is {wanted}, the first {which} {other}");
     }
     Ok(found)

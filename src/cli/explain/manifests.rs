@@ -10,7 +10,8 @@ use crate::files::documents::Source;
 
 pub fn read(file: &Path) -> Result<Vec<Value>> {
     let source = Source::read(file)?;
-    let (name, documents) = (source.name.clone(), source.documents()?);
+    let name = source.name.clone();
+    let documents = source.documents()?;
     ensure!(!documents.is_empty(), "{name} holds no object");
     for document in &documents {
         ensure!(

@@ -41,7 +41,10 @@ impl Story<'_> {
         // With no field known to be the syncer's, each default that a manifest leaves out would be listed as lost.
         let is_manifest = explained.desired.managed_fields.is_none();
         match self.doubt_about_ownership(object).filter(|_| is_manifest) {
-            Some(doubt) => writeln!(out, "  {NOTE}note:{NOTE:#} every field that no baseline covers counts as local, because {doubt}")?,
+            Some(doubt) => writeln!(
+                out,
+                "  {NOTE}note:{NOTE:#} every field that no baseline covers counts as local, because {doubt}"
+            )?,
             None => write_overwritten(outcome, out)?,
         }
         explained.remarks.iter().try_for_each(|remark| writeln!(out, "  {NOTE}note:{NOTE:#} {}", plain(remark)))

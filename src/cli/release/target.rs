@@ -50,7 +50,9 @@ impl Target<'_> {
         chosen: &[Difference<'a>],
         others: &[Difference<'a>],
     ) -> Result<Stored> {
-        let (settings, policies, autoscaler) = (&self.settings, &self.policies, self.autoscalers.of(object));
+        let settings = &self.settings;
+        let policies = &self.policies;
+        let autoscaler = self.autoscalers.of(object);
         let release = Release { object, settings, policies, autoscaler, chosen, others };
         let mut plan = release.plan();
         if plan.object.body == object.body && object.managers().any(|manager| manager.starts_with("karmada-")) {

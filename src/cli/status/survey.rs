@@ -128,7 +128,8 @@ impl Reader<'_> {
     async fn read_all(&mut self, namespace: Option<&str>) -> Result<()> {
         let mut kinds = self.kinds().await?;
         kinds.retain(|kind| kind.is_namespaced || namespace.is_none());
-        let (mut narrowed, mut forbidden) = (Vec::new(), Vec::new());
+        let mut narrowed = Vec::new();
+        let mut forbidden = Vec::new();
         for kind in &kinds {
             let refusal = match self.read_kind(kind, namespace).await {
                 Err(error) if error.is_forbidden() => error,
@@ -148,7 +149,8 @@ impl Reader<'_> {
             }
         }
         if !narrowed.is_empty() {
-            let (kinds, own) = (narrowed.join(", "), self.own_namespace);
+            let kinds = narrowed.join(", ");
+            let own = self.own_namespace;
             self.findings.notes.push(format!("only {own} is shown: you may not list {kinds} in all namespaces"));
         }
         if !forbidden.is_empty() {

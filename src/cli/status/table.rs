@@ -58,7 +58,9 @@ fn write_holds(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Res
 
 /// As in `1 of 40 synced objects differs from the hub. 1 hub change is held back (!).`
 fn summary(report: &Report) -> String {
-    let (mut synced, mut differing, mut held_back) = (0, 0, 0);
+    let mut synced = 0;
+    let mut differing = 0;
+    let mut held_back = 0;
     for findings in &report.answers {
         synced += findings.synced;
         differing += findings.rows.chunk_by(|a, b| a.object() == b.object()).count();
@@ -77,7 +79,8 @@ fn summary(report: &Report) -> String {
         1 => sentences.push("1 hub change is held back (!).".into()),
         _ => sentences.push(format!("{held_back} hub changes are held back (!).")),
     }
-    let (read, members) = (report.answers.len(), report.answers.len() + report.unreached.len());
+    let read = report.answers.len();
+    let members = report.answers.len() + report.unreached.len();
     if read < members || report.answers.iter().any(|findings| findings.cluster.is_some()) {
         sentences.push(format!("Members read: {read} of {members}."));
     }

@@ -156,7 +156,8 @@ mod tests {
 
     #[test]
     fn repeats_share_one_event_that_is_updated_now_and_then() {
-        let (mut ledger, now) = (Ledger::default(), Instant::now());
+        let mut ledger = Ledger::default();
+        let now = Instant::now();
         ledger.note(object(0), Happening::example_of_routine(), "1".into(), now);
         let first = ledger.take_due(now).unwrap();
         ledger.remember_event(&first, "event".into());
@@ -175,7 +176,8 @@ mod tests {
 
     #[test]
     fn retries_of_one_write_count_once_and_a_fight_is_told_at_once() {
-        let (mut ledger, now) = (Ledger::default(), Instant::now());
+        let mut ledger = Ledger::default();
+        let now = Instant::now();
         let mut count_after = |occasions: &[&str]| {
             for &occasion in occasions {
                 ledger.note(object(0), Happening::example_of_a_revert(), occasion.into(), now);
@@ -188,7 +190,8 @@ mod tests {
 
     #[test]
     fn under_pressure_no_warning_is_dropped_while_a_retained_event_waits() {
-        let (routine, warning) = (Happening::example_of_routine(), Happening::example_of_a_revert());
+        let routine = Happening::example_of_routine();
+        let warning = Happening::example_of_a_revert();
         let mut ledger = Ledger::default();
         assert!(flood(&mut ledger, &warning, 0..10).is_empty());
         assert_eq!(flood(&mut ledger, &routine, 0..MAX_SERIES), ["Retained"; 10]);

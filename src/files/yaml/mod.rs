@@ -106,7 +106,9 @@ impl<'t> Reader<'t> {
         if depth > MAX_DEPTH {
             return Err(self.error(TOO_DEEP));
         }
-        let (line, anchor, bytes_before) = (self.line, first.anchor_id(), self.expanded_bytes);
+        let line = self.line;
+        let anchor = first.anchor_id();
+        let bytes_before = self.expanded_bytes;
         self.spend(BYTES_PER_NODE)?;
         let content = match first {
             Event::Alias(anchor) => return self.alias(anchor, depth),
@@ -148,7 +150,8 @@ impl<'t> Reader<'t> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Content, Error> {
-        let (mut entries, mut written_keys) = (BTreeMap::new(), HashSet::new());
+        let mut entries = BTreeMap::new();
+        let mut written_keys = HashSet::new();
         loop {
             let first = self.next_event()?;
             if matches!(first, Event::MappingEnd) {

@@ -133,7 +133,8 @@ impl<'a> Json<'a> {
         &'j self,
         other: &'j Self,
     ) -> impl Iterator<Item = (&'j Text<'a>, Option<&'j Self>, Option<&'j Self>)> {
-        let (mut ours, mut theirs) = (self.entries().iter().peekable(), other.entries().iter().peekable());
+        let mut ours = self.entries().iter().peekable();
+        let mut theirs = other.entries().iter().peekable();
         std::iter::from_fn(move || {
             let order = match (ours.peek(), theirs.peek()) {
                 // An edited map shares its keys with the original.
@@ -142,7 +143,8 @@ impl<'a> Json<'a> {
                 (Some(_), None) => Ordering::Less,
                 (None, _) => Ordering::Greater,
             };
-            let (one, other) = (ours.next_if(|_| order.is_le()), theirs.next_if(|_| order.is_ge()));
+            let one = ours.next_if(|_| order.is_le());
+            let other = theirs.next_if(|_| order.is_ge());
             Some((&one.or(other)?.0, one.map(|(_, value)| value), other.map(|(_, value)| value)))
         })
     }

@@ -69,7 +69,8 @@ impl<'a> Reader<'a> {
         match self.peek() {
             Some(b'"') => self.string().map(Json::String),
             Some(b'{') => {
-                let (start, mut has_more) = (self.open.len(), self.enter(b'}'));
+                let start = self.open.len();
+                let mut has_more = self.enter(b'}');
                 while has_more {
                     let key = self.string()?;
                     self.expect(b':', "a colon")?;
@@ -80,7 +81,8 @@ impl<'a> Reader<'a> {
                 Ok(Json::map_from_end_of(&mut self.open, start))
             }
             Some(b'[') => {
-                let (mut items, mut has_more) = (Vec::new(), self.enter(b']'));
+                let mut items = Vec::new();
+                let mut has_more = self.enter(b']');
                 while has_more {
                     items.push(self.value(layout.of_item(), depth + 1)?);
                     has_more = self.goes_on(b']')?;
@@ -102,12 +104,14 @@ impl<'a> Reader<'a> {
     }
 
     fn container_or_repeat(&mut self, spot: Spot<'a>) -> Result<Json<'a>> {
-        let (start, rest) = (self.offset, self.rest());
+        let start = self.offset;
+        let rest = self.rest();
         if let Some((length, value)) = self.repeats.as_ref().and_then(|repeats| repeats.find(spot, rest)) {
             self.offset += length;
             return Ok(value);
         }
-        let (value, text) = (self.value(spot.layout, spot.depth)?, self.since(start));
+        let value = self.value(spot.layout, spot.depth)?;
+        let text = self.since(start);
         if let Some(repeats) = &mut self.repeats {
             repeats.remember(spot, text, &value);
         }

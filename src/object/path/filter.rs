@@ -92,7 +92,8 @@ impl Test {
             Self::Not(test) => !test.holds(current, search)?,
             Self::Exists(query) => query.run(current, search)?.count > 0,
             Self::Compare(left, comparison, right) => {
-                let (left, right) = (left.value(current, search)?, right.value(current, search)?);
+                let left = left.value(current, search)?;
+                let right = right.value(current, search)?;
                 search.budget.spend(left.as_ref().map_or(0, Json::bytes) / TEXT_BYTES_PER_STEP)?;
                 comparison.holds(left.as_ref(), right.as_ref())
             }

@@ -160,7 +160,8 @@ impl<'t> Reader<'t> {
     /// It has JSON's escapes, so it is respelled as JSON and read as that.
     fn string(&mut self) -> Result<Option<String>> {
         let Some(quote) = ["'", "\""].into_iter().find(|quote| self.take(quote)) else { return Ok(None) };
-        let (mut json, mut rest) = (String::from('"'), self.0.chars());
+        let mut json = String::from('"');
+        let mut rest = self.0.chars();
         loop {
             match rest.next().ok_or(Problem::Expected("a closing quote"))? {
                 c if quote.starts_with(c) => break,

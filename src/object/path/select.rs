@@ -26,7 +26,8 @@ impl Selection {
 
     /// Whether it leads to a place of the object that it was made for, or selects something around that.
     pub fn reaches(&self, place: &Place<'_>, object: &Json<'_>) -> bool {
-        let (mut selection, mut value) = (self, object);
+        let mut selection = self;
+        let mut value = object;
         for step in place.steps() {
             let next = step.position_in(value).and_then(|at| selection.inside.get(&at).zip(value.child(at)));
             match next {

@@ -85,7 +85,8 @@ fn json_path(text: &str) -> Result<Path, PathError> {
 
 /// The characters that are neither inside a string nor escaped, with their offsets.
 fn unquoted(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut quote, mut escaped) = (None, false);
+    let mut quote = None;
+    let mut escaped = false;
     text.char_indices().filter(move |&(_, c)| {
         match (c, quote) {
             _ if escaped => escaped = false,

@@ -66,7 +66,8 @@ proptest! {
         let text = format!("${}", segments.concat());
         let expected = JsonPath::parse(&text).unwrap().query_located(&value);
         let expected: BTreeSet<_> = expected.locations().map(|location| location.to_json_pointer()).collect();
-        let (object, mut found) = (Json::from_value(&value), BTreeSet::new());
+        let object = Json::from_value(&value);
+        let mut found = BTreeSet::new();
         let selection = Path::parse(&text).unwrap().select(&object, &object, &Budget::of(usize::MAX)).unwrap();
         pointers(&selection, &object, "", &mut found);
         prop_assert_eq!(found, expected, "{}", text);

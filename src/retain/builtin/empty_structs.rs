@@ -45,14 +45,17 @@ const IN_CONTAINER: &[Struct] = &[
 
 /// The object to write in place of this one, if there is anything to settle.
 pub fn settle<'a>(body: &Json<'a>, observed: &Json<'a>, ownership: &Ownership<'_, 'a>) -> Option<Json<'a>> {
-    let (written, observed) = (body.at(TEMPLATE)?, observed.at(TEMPLATE)?);
-    let (written_pod, observed_pod) = (written.get("spec")?, observed.get("spec")?);
+    let written = body.at(TEMPLATE)?;
+    let observed = observed.at(TEMPLATE)?;
+    let written_pod = written.get("spec")?;
+    let observed_pod = observed.get("spec")?;
     if written_pod == observed_pod || !written_pod.is_map() {
         return None;
     }
     let bare_pod = stripped_pod(written_pod);
     let meaning = |template: &Json<'a>, pod: Json<'a>| template.with(&["spec"], Some(pod));
-    let (new, old) = (meaning(written, bare_pod.clone()), meaning(observed, stripped_pod(observed_pod)));
+    let new = meaning(written, bare_pod.clone());
+    let old = meaning(observed, stripped_pod(observed_pod));
     if new == old {
         return Some(body.with(TEMPLATE, Some(observed.clone())));
     }

@@ -179,13 +179,15 @@ pub fn is_same_set<'a>(one: &Json<'a>, other: &Json<'a>) -> bool {
     if one == other {
         return true;
     }
-    let (one, other) = (one.opened(), other.opened());
+    let one = one.opened();
+    let other = other.opened();
     let mut pairs = one.entries().iter().zip(other.entries());
     one.entries().len() == other.entries().len() && pairs.all(|(a, b)| a.0 == b.0 && is_same_set(&a.1, &b.1))
 }
 
 pub fn union<'a>(one: &Json<'a>, other: &Json<'a>) -> Json<'a> {
-    let (one, other) = (one.opened(), other.opened());
+    let one = one.opened();
+    let other = other.opened();
     let mut entries: Vec<_> = one.entries().iter().chain(other.entries()).cloned().collect();
     let shared = one.entries().iter().filter_map(|(name, ours)| Some((name.clone(), union(ours, other.get(name)?))));
     entries.extend(shared);

@@ -60,7 +60,8 @@ impl<'a> Ownership<'_, 'a> {
     fn names_to(&self, place: &Place<'a>) -> Vec<Text<'a>> {
         let owned = self.of(place).owned_place(place);
         let name = |place: &Place<'a>| {
-            let (parent, step) = (self.of(place.parent()?).fields, place.last_step()?);
+            let parent = self.of(place.parent()?).fields;
+            let step = place.last_step()?;
             let known = parent
                 .name_of(step)
                 .and_then(|name| parent.children().get(name.as_str()).map(|child| child.spelling.clone()));

@@ -58,7 +58,8 @@ struct Search<'s, 'w, 'a> {
 
 impl<'a> Search<'_, '_, 'a> {
     fn inside(&mut self, place: &Place<'a>, before: &Fields<'a>, observed: &Json<'a>, result: Option<&Json<'a>>) {
-        let (old, new) = (Parts::of(Some(observed), &[before]), Parts::of(result, &[before]));
+        let old = Parts::of(Some(observed), &[before]);
+        let new = Parts::of(result, &[before]);
         let key = before.list_key().unwrap_or_default();
         for (name, child) in before.children() {
             let (Some(index), Some(value)) = (old.position(name), old.get(name)) else { continue };

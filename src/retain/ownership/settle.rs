@@ -131,7 +131,8 @@ impl<'a> Ownership<'_, 'a> {
     /// All entries by number, and the numbers of those that are not the observed ones. The API server compares them
     /// as bytes, so one that ends up with its observed set is given as its observed text.
     fn rebuilt(&self, mut edits: Edits<'a>, is_no_op: bool) -> (Vec<(usize, Json<'a>)>, Vec<usize>) {
-        let (mut list, mut altered) = (Vec::new(), Vec::new());
+        let mut list = Vec::new();
+        let mut altered = Vec::new();
         for (number, entry) in self.entries.iter().enumerate() {
             let set = edits.remove(&number).unwrap_or_else(|| entry.written_set().cloned());
             let has_same_set = match (&set, entry.observed_set()) {
@@ -199,7 +200,9 @@ fn hand_back<'a>(before: &Fields<'a>, after: &Fields<'a>) -> Edits<'a> {
 
 fn follow_parts<'a>(before: &Fields<'a>, after: &Fields<'a>, values: Values<'_, 'a>) -> Edits<'a> {
     let parts = |value| Parts::of(value, &[after, before]);
-    let (written, observed, result) = (parts(values.written), parts(values.observed), parts(values.result));
+    let written = parts(values.written);
+    let observed = parts(values.observed);
+    let result = parts(values.result);
     let only_before = before.children().iter().filter(|(name, _)| !after.children().contains_key(*name));
 
     let mut inside: BTreeMap<usize, Vec<(Text<'a>, Option<Json<'a>>)>> = BTreeMap::new();

@@ -131,7 +131,8 @@ fn has_more<'a>(new: &Json<'a>, old: Option<&Json<'a>>) -> bool {
     if new == old {
         return false;
     }
-    let (new, old) = (new.opened(), old.opened());
+    let new = new.opened();
+    let old = old.opened();
     new.entries().iter().any(|(name, inner)| name != "." && has_more(inner, old.get(name)))
 }
 
@@ -140,7 +141,8 @@ fn find_rewrites<'a>(fields: &Fields<'a>, observed: &Json<'a>, written: &Json<'a
     if fields.children().is_empty() && !observed.is_map() && fields.owners().len() == 1 {
         credited.extend(fields.owners());
     }
-    let (old, new) = (Parts::of(Some(observed), &[fields]), Parts::of(Some(written), &[fields]));
+    let old = Parts::of(Some(observed), &[fields]);
+    let new = Parts::of(Some(written), &[fields]);
     for (name, child) in fields.children() {
         if let Some((old, new)) = old.get(name).zip(new.get(name)).filter(|(old, new)| old != new) {
             find_rewrites(&child.fields, old, new, credited);

@@ -22,7 +22,8 @@ impl<'a> Difference<'a> {
     pub fn is_under(&self, path: &Path, object: &Object<'a>) -> bool {
         let body = self.in_place(&object.body);
         let Ok(selection) = Effort::full().spend_on(|budget| path.select(&body, &body, budget)) else { return false };
-        let (mut selection, mut value) = (&selection, &body);
+        let mut selection = &selection;
+        let mut value = &body;
         for step in self.place.steps() {
             let position = match step {
                 Step::Key(key) => value.position(key),

@@ -58,7 +58,8 @@ fn version_1_is_written_and_read_as_released() {
 
 #[test]
 fn the_mark_of_a_held_back_change_goes_once_the_two_sides_agree() {
-    let (hub, rule) = (|a: &str| config("ConfigMap", json!({"a": a})), json!({"path": "data"}));
+    let hub = |a: &str| config("ConfigMap", json!({"a": a}));
+    let rule = json!({"path": "data"});
     let mut live = synced(&hub("1"), &rule, json!({"data": {"a": "local"}}));
     let marks = ["1", "2", "2", "local"].map(|value| {
         live = sync(hub(value), live.clone(), rule.clone()).result;
@@ -139,7 +140,8 @@ fn a_secret_has_one_only_for_until_hub_changes_and_with_salted_digests() {
     let data_in = |secret: &Value| {
         text_of(&synced(secret, &until("data"), json!({}))).parse::<Value>().unwrap()["hub"]["data"].take()
     };
-    let (data, elsewhere) = (data_in(&secret), data_in(&with_metadata(secret.clone(), json!({"name": "other"}))));
+    let data = data_in(&secret);
+    let elsewhere = data_in(&with_metadata(secret.clone(), json!({"name": "other"})));
     assert!(
         data["a"].as_str().unwrap().starts_with("sha256~") && data["a"] != data["b"] && data["a"] != elsewhere["a"]
     );

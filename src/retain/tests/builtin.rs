@@ -178,7 +178,9 @@ fn empty_structs_stay_where_they_mean_nothing_and_are_valid() {
         json_patch::merge(&mut container, &fields);
         json!([container])
     };
-    let (windows, linux, real) = (json!({"name": "windows"}), json!({"name": "linux"}), json!({"x": 1}));
+    let windows = json!({"name": "windows"});
+    let linux = json!({"name": "linux"});
+    let real = json!({"x": 1});
     let both = json!({"seLinuxOptions": {}, "windowsOptions": {}});
     // The observed pod, the written one, and what is added to it. Each write also makes a real change.
     for (observed, written, added) in [

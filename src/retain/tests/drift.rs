@@ -39,7 +39,8 @@ impl Stored {
                 other => format!("{other:?}"),
             };
             let local = one.local.as_ref().map_or("Absent".into(), Json::to_string);
-            let (manager, rule) = (one.manager.as_deref(), one.rule.as_ref().map(|rule| rule.name()));
+            let manager = one.manager.as_deref();
+            let rule = one.rule.as_ref().map(|rule| rule.name());
             format!("{} {local} {hub} {} {}", one.place, manager.unwrap_or("-"), rule.unwrap_or("-"))
         };
         let mut rows: Vec<_> = self.with(|_, _, all| all.iter().map(row).collect());
@@ -51,7 +52,9 @@ impl Stored {
         let (stored, fates) = self.with(|object, policies, all| {
             let path = Path::parse(path).unwrap();
             let (chosen, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| one.is_under(&path, object));
-            let (settings, chosen, others) = (&self.0.settings, &chosen[..], &others[..]);
+            let settings = &self.0.settings;
+            let chosen = &chosen[..];
+            let others = &others[..];
             let plan = Release { object, settings, policies, autoscaler: None, chosen, others }.plan();
             (plan.object.whole().to_value(), plan.fates)
         });

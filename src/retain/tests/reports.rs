@@ -28,7 +28,8 @@ fn a_restart_that_the_hub_rightly_won_is_not_reverted() {
 
 #[test]
 fn a_field_that_was_merely_adopted_is_not_reverted() {
-    let (made, set) = (json!({"f:spec": {"f:selector": {}, "f:a": {}}}), json!({"f:spec": {"f:a": {}}}));
+    let made = json!({"f:spec": {"f:selector": {}, "f:a": {}}});
+    let set = json!({"f:spec": {"f:a": {}}});
     for (entries, is_reported) in [
         (vec![("creator", EARLY, made.clone())], false),
         (vec![("creator", EARLY, made.clone()), hubs(EARLY)], false),
@@ -58,7 +59,8 @@ fn nothing_is_reverted_where_the_hub_is_meant_to_win() {
 fn a_keep_line_is_advised_only_where_it_would_work() {
     let item = |fields: Value| json!({"f:spec": {"f:env": {r#"k:{"name":"A"}"#: fields}}});
     let observed = with_metadata(widget(json!({"env": [{"name": "A", "value": "1"}]})), json!({"finalizers": ["f"]}));
-    let (hubs_item, my_value) = (item(json!({".": {}, "f:name": {}})), item(json!({"f:value": {}})));
+    let hubs_item = item(json!({".": {}, "f:name": {}}));
+    let my_value = item(json!({"f:value": {}}));
     let my_finalizer = json!({"f:metadata": {"f:finalizers": {r#"v:"f""#: {}}}});
     let changed = json!({"env": [{"name": "A", "value": "2"}]});
     for (mine, written, annotations, remedy) in [

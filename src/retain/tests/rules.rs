@@ -31,8 +31,8 @@ fn each_keep_mode_decides_as_documented() {
 
 #[test]
 fn a_value_that_is_owned_as_a_whole_is_one_leaf() {
-    let (written, observed) =
-        (widget(json!({"nodeSelector": {"b": "2"}})), widget(json!({"nodeSelector": {"a": "1"}})));
+    let written = widget(json!({"nodeSelector": {"b": "2"}}));
+    let observed = widget(json!({"nodeSelector": {"a": "1"}}));
     for (owner, path, expected) in [
         ("me", "spec", json!({"a": "1"})),
         ("me", "spec.nodeSelector.*", json!({"a": "1"})),
@@ -60,8 +60,9 @@ fn the_empty_resources_that_every_client_sends_claim_nothing() {
 #[test]
 fn a_removed_item_returns_only_if_the_syncer_owned_none_of_it() {
     let item = |fields: Value| json!({"f:containers": {r#"k:{"name":"side"}"#: fields}});
-    let (all, bare, image) =
-        (json!({".": {}, "f:name": {}, "f:image": {}}), json!({".": {}, "f:name": {}}), json!({"f:image": {}}));
+    let all = json!({".": {}, "f:name": {}, "f:image": {}});
+    let bare = json!({".": {}, "f:name": {}});
+    let image = json!({"f:image": {}});
     for (owners, if_local, by_manager) in [
         (vec![("injector", item(all.clone()))], true, true),
         (vec![("hub", item(bare.clone())), ("injector", item(image.clone()))], false, false),

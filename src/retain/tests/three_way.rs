@@ -15,7 +15,9 @@ pub fn three_way(base: Value, here: Value, hub: Value) -> Case {
 #[test]
 fn each_mode_decides_as_its_table_says() {
     let side = |value: Option<u32>| value.map_or(json!({"other": 1}), |value| json!({"a": value, "other": 1}));
-    let (one, two, three) = (Some(1), Some(2), Some(3));
+    let one = Some(1);
+    let two = Some(2);
+    let three = Some(3);
     for (base, here, hub, if_local, until_hub_changes) in [
         (one, two, one, two, two),
         (one, one, two, two, two),
@@ -87,8 +89,11 @@ fn no_mode_lets_the_keep_annotation_reach_finalizers() {
 #[test]
 fn lists_of_maps_merge_item_by_item_and_lists_of_scalars_are_one_value() {
     let route = |host: &str, weight: u32| json!({"host": host, "port": 80, "weight": weight});
-    let (a, b, c) = (route("a", 1), route("b", 1), route("c", 1));
-    let (x, y) = (json!({"x": 1}), json!({"y": 1}));
+    let a = route("a", 1);
+    let b = route("b", 1);
+    let c = route("c", 1);
+    let x = json!({"x": 1});
+    let y = json!({"y": 1});
     for (base, here, hub, expected) in [
         (json!([a, b]), json!([route("a", 9), b]), json!([b, a, c]), json!([b, route("a", 9), c])),
         (json!([a, b]), json!([b]), json!([a, b, c]), json!([b, c])),

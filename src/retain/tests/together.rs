@@ -103,7 +103,8 @@ fn a_mounted_volume_comes_from_whichever_side_has_it() {
             json!({"containers": [{"name": "app", "volumeMounts": [{"name": "logs", "mountPath": "/l"}]}], "volumes": volumes}),
         )
     };
-    let (unused, bare) = (pod(json!({"volumes": logs()})), pod(json!({})));
+    let unused = pod(json!({"volumes": logs()}));
+    let bare = pod(json!({}));
     for (here, hub) in [(mounting(logs()), bare.clone()), (bare, mounting(logs()))] {
         let result = three_way(unused.clone(), here, hub).rule("spec", "IfLocal").review().result;
         assert_eq!(result["spec"], mounting(logs()));
@@ -113,7 +114,8 @@ fn a_mounted_volume_comes_from_whichever_side_has_it() {
 #[test]
 fn a_probe_that_is_all_local_stays_whole_and_one_that_was_removed_here_stays_away() {
     let probe = |period: u32| app(json!({"readinessProbe": {"tcpSocket": {"port": 1}, "periodSeconds": period}}));
-    let (plain, path) = (app(json!({})), "spec.template.spec.containers[*].readinessProbe");
+    let plain = app(json!({}));
+    let path = "spec.template.spec.containers[*].readinessProbe";
     let result = |case: Case, path: &str, keep| case.rule(path, keep).review().result["spec"].clone();
     assert_eq!(
         result(three_way(plain.clone(), probe(5), plain.clone()), &format!("{path}.periodSeconds"), "IfLocal"),

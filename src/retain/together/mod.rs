@@ -107,7 +107,8 @@ fn add_mounted_volumes<'a>(
         let volumes = side.at(pod).map_or(&[][..], |pod| items(pod, "volumes"));
         volumes.iter().filter(|volume| name(volume).is_some_and(|name| missing.remove(name))).cloned().collect()
     };
-    let (hubs, ours) = (take_from(written), take_from(observed));
+    let hubs = take_from(written);
+    let ours = take_from(observed);
     let with_more = |body: &Json<'a>, more: Vec<Json<'a>>| {
         let keys = [pod, &["volumes"]].concat();
         let volumes = body.at(&keys).map_or(&[][..], Json::items).iter().cloned().chain(more).collect();

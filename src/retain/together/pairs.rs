@@ -18,7 +18,8 @@ pub fn unique_containers<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> 
         let names = |pod: &'_ Json<'a>, list| {
             items(pod, list).iter().filter_map(name).map(str::to_owned).collect::<HashSet<_>>()
         };
-        let (hubs_here, taken) = (names(written, list), names(&pod, other));
+        let hubs_here = names(written, list);
+        let taken = names(&pod, other);
         let fits = |item: &&Json<'a>| name(item).is_none_or(|name| hubs_here.contains(name) || !taken.contains(name));
         if !items(&pod, list).iter().all(|item| fits(&item)) {
             pod = pod.with(&[list], Some(Json::List(items(&pod, list).iter().filter(fits).cloned().collect())));
@@ -29,7 +30,8 @@ pub fn unique_containers<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> 
 
 /// Ports go by their numbers, so a kept one may have the name of one of the hub's.
 pub fn unique_ports<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> {
-    let (ours, hubs) = (items(merged, "ports"), items(written, "ports"));
+    let ours = items(merged, "ports");
+    let hubs = items(written, "ports");
     let mut counts: HashMap<&str, usize> = HashMap::new();
     ours.iter().filter_map(name).for_each(|name| *counts.entry(name).or_default() += 1);
     if ours == hubs || counts.values().all(|&count| count == 1) {
@@ -51,8 +53,10 @@ pub fn unique_ports<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> {
 
 pub fn fitting_resources<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> {
     let part = |holder: &Json<'a>, part| holder.at(&["resources", part]).cloned().unwrap_or(Json::Null);
-    let (requests, limits) = (part(merged, "requests"), part(merged, "limits"));
-    let (hubs_requests, hubs_limits) = (part(written, "requests"), part(written, "limits"));
+    let requests = part(merged, "requests");
+    let limits = part(merged, "limits");
+    let hubs_requests = part(written, "requests");
+    let hubs_limits = part(written, "limits");
     let unfit = requests.entries().iter().map(|(resource, _)| resource).filter(|resource| {
         !fit(resource, requests.get(resource), limits.get(resource))
             && fit(resource, hubs_requests.get(resource), hubs_limits.get(resource))

@@ -31,7 +31,8 @@ impl<'a> Walk<'_, '_, 'a> {
         sides: Sides<'_, 'a>,
         claims: &[Claim<'_>],
     ) -> Vec<(Text<'a>, Option<Json<'a>>)> {
-        let (written, observed) = (group.part_of(sides.written), group.part_of(sides.observed));
+        let written = group.part_of(sides.written);
+        let observed = group.part_of(sides.observed);
         let member = |name: &Text<'a>| {
             let at = Positions::of(name, sides);
             Member { name: name.clone(), place: place.key(name.clone()), at, sides: at.within(sides) }
@@ -65,7 +66,8 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 
     fn choose(&self, claim: &Claim<'_>, group: &Group, members: &[Member<'_, 'a>], choices: &Choices<'a>) -> Verdict {
-        let (rule, ownership) = (claim.rule(), &self.evidence.ownership);
+        let rule = claim.rule();
+        let ownership = &self.evidence.ownership;
         let is_set_by = |managers| members.iter().any(|member| ownership.is_set_by(managers, &member.place));
         if rule.managers.as_ref().is_some_and(|managers| !is_set_by(managers)) {
             return Verdict::Land(Reason::OtherManager);

@@ -57,7 +57,8 @@ impl<'r> Selected<'r> {
     }
 
     fn decides_like(&self, other: &Named<'_>, has_baseline: bool) -> bool {
-        let (ours, theirs) = (self.rule, other.rule);
+        let ours = self.rule;
+        let theirs = other.rule;
         self.id == other.id
             && self.has_baseline == has_baseline
             && ours.keep == theirs.keep

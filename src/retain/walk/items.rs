@@ -11,16 +11,19 @@ impl<'a> Walk<'_, '_, 'a> {
     pub(super) fn list(&mut self, place: &Place<'a>, sides: Sides<'_, 'a>, claims: &[Claim<'_>]) -> Merged<'a> {
         let base = sides.base.filter(|base| base.is_list() && claims.iter().any(Claim::has_baseline));
         let sides = Sides { base, ..sides };
-        let (observed, written) =
-            (sides.observed.map_or(&[][..], Json::items), sides.written.map_or(&[][..], Json::items));
+        let observed = sides.observed.map_or(&[][..], Json::items);
+        let written = sides.written.map_or(&[][..], Json::items);
         let key = self.list_key(place, sides);
         let Pairing { in_write, in_base, removed_here } = pairing::pair(place, &key, sides, claims);
 
         let mut items: Vec<Option<Json<'a>>> = written.iter().cloned().map(Some).collect();
-        let (mut returning, mut is_changed, mut is_unclear) = (Vec::new(), false, false);
+        let mut returning = Vec::new();
+        let mut is_changed = false;
+        let mut is_unclear = false;
         for (index, ((item, partner), base)) in observed.iter().zip(&in_write).zip(in_base).enumerate() {
             let at = Positions { observed: Some(index), written: partner.index(), base };
-            let (claims, child) = (Claim::all_on_child(claims, place, at), at.within(sides));
+            let claims = Claim::all_on_child(claims, place, at);
+            let child = at.within(sides);
             if claims.is_empty() || child.written == child.observed {
                 continue;
             }

@@ -45,7 +45,8 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 
     fn verdict(&self, claim: &Claim<'_>, place: &Place<'a>, sides: Sides<'_, 'a>) -> Verdict {
-        let (rule, ownership) = (claim.rule(), &self.evidence.ownership);
+        let rule = claim.rule();
+        let ownership = &self.evidence.ownership;
         if rule.managers.as_ref().is_some_and(|managers| !ownership.is_set_by(managers, place)) {
             return Verdict::Land(Reason::OtherManager);
         }
@@ -112,7 +113,8 @@ impl<'a> Walk<'_, '_, 'a> {
             self.findings.pass(claim.id(), Some(place), reason);
             return false;
         }
-        let (written, value) = (sides.written.cloned(), sides.observed.cloned());
+        let written = sides.written.cloned();
+        let value = sides.observed.cloned();
         self.findings.kept.push(Kept { rule: claim.id().clone(), place: place.clone(), written, value, verdict });
         true
     }

@@ -35,7 +35,8 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 
     fn entries(&mut self, place: &Place<'a>, sides: Sides<'_, 'a>, claims: &[Claim<'_>]) -> Merged<'a> {
-        let (observed, written) = (sides.observed.unwrap_or(&Json::Null), sides.written.unwrap_or(&Json::Null));
+        let observed = sides.observed.unwrap_or(&Json::Null);
+        let written = sides.written.unwrap_or(&Json::Null);
         let are_apart = |group: &&Group| {
             observed.keys_with(written).any(|key| group.has(key) && group.tells_apart(key, observed, written))
         };

@@ -115,7 +115,8 @@ impl<'c> Profiler<'_, 'c> {
         side: fn(&Claim<'c>) -> Option<&'c Selection>,
     ) -> Profile<'i, 'a> {
         let subject = item.str_at(&["key"]).filter(|_| self.subject_is_key);
-        let (mut class, mut is_taken_whole) = (Fingerprint::EMPTY.then(subject.unwrap_or_default()), false);
+        let mut class = Fingerprint::EMPTY.then(subject.unwrap_or_default());
+        let mut is_taken_whole = false;
         for (number, claim) in self.claims.iter().enumerate() {
             match side(claim).and_then(|list| list.inside.get(&index)).filter(|item| item.itself) {
                 Some(selected) if selected.filters != 0 => {

@@ -41,7 +41,8 @@ pub fn hubs_word<'a>(
     evidence: &Evidence<'_, 'a>,
     budget: &Budget,
 ) -> Result<Word<'a>, Exhausted> {
-    let (write, old) = (evidence.write, evidence.baseline.as_ref());
+    let write = evidence.write;
+    let old = evidence.baseline.as_ref();
     let declared = |place: &Place<'a>| evidence.ownership.list_key(place);
     let is_guarded = covering.iter().any(|named| guard::is_needed_for(named.rule));
     let content = if is_guarded { guard::content_of(written) } else { written.clone() };
@@ -106,11 +107,14 @@ impl<'a> Listener<'_, '_, 'a> {
     }
 
     fn map(&mut self, place: &Place<'a>, written: &Json<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
-        let (mut entries, manifests) = (Vec::new(), sides.manifest);
+        let mut entries = Vec::new();
+        let manifests = sides.manifest;
         let stale = sides.observed.and_then(|observed| self.evidence.stale_parameters(place, written, observed));
         for key in written.keys_with(sides.base.unwrap_or(&Json::Null)).filter(|key| Some(&***key) != stale) {
             let at = |side: Option<&'_ Json<'a>>| side.and_then(|side| side.get(key)).cloned();
-            let (observed, base, manifest) = (at(sides.observed), at(sides.base), at(sides.manifest));
+            let observed = at(sides.observed);
+            let base = at(sides.base);
+            let manifest = at(sides.manifest);
             let sides = Sides { observed: observed.as_ref(), base: base.as_ref(), manifest: manifest.as_ref() };
             let there = place.key(key.clone());
             let said = match written.get(key) {
@@ -219,7 +223,8 @@ impl<'a> Listener<'_, '_, 'a> {
     /// A patch that changes one entry of a `nodeSelector` comes to own all of it.
     fn note_if_taken_along(&mut self, place: &Place<'a>) {
         let ownership = &self.evidence.ownership;
-        let (before, after) = (ownership.of(place), ownership.in_the_write(place));
+        let before = ownership.of(place);
+        let after = ownership.in_the_write(place);
         if before.are_of_a_whole() && ownership.are_only_local(&before) && ownership.include_the_syncer(&after) {
             self.still_local.push(before.owned_place(place));
         }

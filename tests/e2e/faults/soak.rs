@@ -46,6 +46,7 @@ fn memory_stays_flat_through_ten_minutes_of_reviews_and_policy_churn() {
     }
     let reviews = rounds * REVIEWS_PER_ROUND;
     println!("soak: {reviews} reviews, {rounds} policies, MiB after each minute: {mebibytes:.1?}");
-    let (warmed_up, last) = (mebibytes[2], mebibytes[MINUTES - 1]);
+    let warmed_up = mebibytes[2];
+    let last = mebibytes[MINUTES - 1];
     assert!(last < warmed_up + 2.0);
 }

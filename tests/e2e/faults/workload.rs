@@ -42,8 +42,8 @@ impl Template {
     }
 
     fn pod(&self) -> Value {
-        let (env, resources) =
-            (json!([{"name": "MODE", "value": self.variable}]), json!({"requests": {"cpu": self.cpu}}));
+        let env = json!([{"name": "MODE", "value": self.variable}]);
+        let resources = json!({"requests": {"cpu": self.cpu}});
         json!({"containers": [{"name": "app", "image": self.image, "env": env, "resources": resources}]})
     }
 }
@@ -142,7 +142,8 @@ impl Workload {
         if let Some(stamp) = self.expected.stamp.as_str() {
             patch = merged(patch, restart_patch(stamp));
         }
-        let (path, patch_type) = (path_of(&self.manifest(round)), "application/strategic-merge-patch+json");
+        let path = path_of(&self.manifest(round));
+        let patch_type = "application/strategic-merge-patch+json";
         self.retry(|| api.send_typed("PATCH", &path, patch_type, &patch), |reply| reply.status == 200);
         self.wanted.insert(self.expected.clone());
     }
@@ -159,7 +160,9 @@ impl Workload {
     }
 
     fn sync(&mut self, api: &Api, round: usize) {
-        let (style, manifest, may_be_held) = (self.style, self.manifest(round), self.hold == Hold::Ending);
+        let style = self.style;
+        let manifest = self.manifest(round);
+        let may_be_held = self.hold == Hold::Ending;
         let is_done = |reply: &Reply| reply.status == 200 && !(may_be_held && names_the_hold(reply));
         let live = self.retry(|| style.sync(api, &manifest), is_done).json();
 
@@ -181,7 +184,8 @@ impl Workload {
     }
 
     fn sync_against_the_hold(&mut self, api: &Api, round: usize) {
-        let (style, manifest) = (self.style, self.manifest(round));
+        let style = self.style;
+        let manifest = self.manifest(round);
         let reply = self.retry(|| style.sync(api, &manifest), |reply| reply.status == 200 || names_the_hold(reply));
         assert!(names_the_hold(&reply), "a write got past the hold on {}", self.name);
         assert_eq!(reply.status != 200, style == Style::Update, "of these syncers, only Karmada is refused");

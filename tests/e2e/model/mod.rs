@@ -36,7 +36,8 @@ fn register(cluster: &Cluster, name: &str, address: SocketAddr, ca: &str, scope:
 #[test]
 fn local_changes_stay_and_the_hubs_land_in_any_story() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
-    let (first, count) = (setting("MODEL_FIRST", 0), setting("MODEL_STORIES", 250));
+    let first = setting("MODEL_FIRST", 0);
+    let count = setting("MODEL_STORIES", 250);
 
     let cluster = Cluster::start("");
     let policies = ["IfLocal", "UntilHubChanges"].map(|keep| {
@@ -54,7 +55,8 @@ fn local_changes_stay_and_the_hubs_land_in_any_story() {
     register(&cluster, "kube-retain", webhook.address, &webhook.ca(), json!({"matchConditions": [is_no_bypass]}));
     cluster.wait_until_reviewed(&cluster.api.karmada());
 
-    let (api, knobs) = (&cluster.api, &knobs::all());
+    let api = &cluster.api;
+    let knobs = &knobs::all();
     let play = move |seed| {
         let mut story = Story::new(seed, api, knobs);
         story.play().err().map(|failure| format!("{}\n  FAILED: {failure}", story.log.join("\n  ")))

@@ -92,7 +92,8 @@ impl<'s> Story<'s> {
 
     /// `None` if the changes make no valid manifest.
     fn next_manifest(&mut self, changes: usize) -> Option<Value> {
-        let (mut manifest, logged) = (self.synced.clone(), self.log.len());
+        let mut manifest = self.synced.clone();
+        let logged = self.log.len();
         for _ in 0..changes {
             self.turn_a_knob("hub", &mut manifest);
         }
@@ -126,7 +127,8 @@ impl<'s> Story<'s> {
     }
 
     fn edit_here(&mut self) {
-        let (mut live, logged) = (self.api.get(&path_of(&self.synced)), self.log.len());
+        let mut live = self.api.get(&path_of(&self.synced));
+        let logged = self.log.len();
         let manager = self.rng.choice(["kubectl-edit", "kubectl-set", "tuner"]).unwrap();
         // With no owners, a later webhook's changes could not be told from local ones.
         if self.injector != Injector::After && self.rng.usize(..30) == 0 {
@@ -146,7 +148,8 @@ impl<'s> Story<'s> {
             self.log.push("Flux takes over".into());
             take_over_kubectls_fields(self.api, &path);
         }
-        let (before, reply) = (self.api.get(&path), self.style.sync(self.api, &manifest).unwrap());
+        let before = self.api.get(&path);
+        let reply = self.style.sync(self.api, &manifest).unwrap();
         if reply.status != 200 {
             self.log.push(format!("sync is refused: {}", reply.body));
             let alone = self.style.sync_as(self.api, BYPASS, &manifest, "dryRun=All").unwrap();
@@ -197,7 +200,8 @@ impl<'s> Story<'s> {
         may_give_way: bool,
     ) -> Option<&'v Value> {
         let is_covered = self.coverage == Coverage::Everything || knob.is_narrowly_covered;
-        let (changed_here, hub_changed) = (here != base, hub != base);
+        let changed_here = here != base;
+        let hub_changed = hub != base;
         let is_doubled = here.is_array() || (base.is_null() && !hub.is_null() && !here.is_null() && hub != here);
         match knob.nature {
             // What an apply or a patch leaves of an uncovered field is up to Kubernetes.

@@ -187,7 +187,8 @@ impl Cluster {
 }
 
 fn collection_of(object: &Value) -> String {
-    let (api_version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+    let api_version = object["apiVersion"].as_str().unwrap();
+    let kind = object["kind"].as_str().unwrap();
     let root = if api_version == "v1" { "api" } else { "apis" };
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
     format!("/{root}/{api_version}/namespaces/{namespace}/{}s", kind.to_lowercase())

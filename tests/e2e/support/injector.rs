@@ -19,8 +19,8 @@ pub const INJECTED_STORAGE: &str = "1Gi";
 /// Returns its address and its CA. It serves until the tests end.
 pub fn start(folder: &Folder) -> (SocketAddr, String) {
     let [certificate, key, ca] = folder.certificate("injector", "localhost");
-    let (chain, key) =
-        (vec![CertificateDer::from_pem_file(certificate).unwrap()], PrivateKeyDer::from_pem_file(key).unwrap());
+    let chain = vec![CertificateDer::from_pem_file(certificate).unwrap()];
+    let key = PrivateKeyDer::from_pem_file(key).unwrap();
     let config = Arc::new(
         ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()

@@ -94,11 +94,13 @@ impl Node {
 
     /// `None` while its ServiceAccount or one of its volumes is missing.
     fn launch(&self, spec: &Value) -> Option<Pod> {
-        let (folder, container) = (Folder::new(), &spec["containers"][0]);
+        let folder = Folder::new();
+        let container = &spec["containers"][0];
         let ip = Ipv4Addr::from_bits(Ipv4Addr::new(127, 100, 0, 1).to_bits() + serial());
         let mut arguments: Vec<_> = list(&container["args"]).iter().map(|argument| expand(argument, ip)).collect();
         for mount in list(&container["volumeMounts"]) {
-            let (name, mount_path) = (mount["name"].as_str()?, mount["mountPath"].as_str()?);
+            let name = mount["name"].as_str()?;
+            let mount_path = mount["mountPath"].as_str()?;
             let volume = list(&spec["volumes"]).iter().find(|volume| volume["name"] == name)?;
             for (file, content) in self.files_of(volume)? {
                 folder.write(&format!("{name}/{file}"), content);

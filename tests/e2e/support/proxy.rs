@@ -38,7 +38,8 @@ impl Proxy {
 }
 
 fn forward(from: &TcpStream, to: &TcpStream) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
     // Either end may close at any moment, which is no error here.
     thread::spawn(move || {
         let _ = to.set_nodelay(true);

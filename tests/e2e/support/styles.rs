@@ -36,7 +36,8 @@ impl Style {
 
     /// `query` is empty, or such as `dryRun=All`.
     pub fn sync_as(self, api: &Api, user: &str, manifest: &Value, query: &str) -> Result<Reply, ureq::Error> {
-        let (api, path) = (api.as_user(user, "karmada-controller-manager"), path_of(manifest));
+        let api = api.as_user(user, "karmada-controller-manager");
+        let path = path_of(manifest);
         if self == Self::Apply {
             // Flux puts this into every manifest.
             let mut manifest = manifest.clone();

@@ -46,7 +46,8 @@ impl Traffic {
             api.karmada().create(&manifest);
             api.patch(&path_of(&manifest), local_change.clone());
             let writer = Writer { hub: api.karmada(), manifest, local_change: local_change.clone() };
-            let (record, is_over) = (traffic.record.clone(), traffic.is_over.clone());
+            let record = traffic.record.clone();
+            let is_over = traffic.is_over.clone();
             traffic.writers.push(thread::spawn(move || {
                 for number in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
                     writer.write(number, &record);

@@ -57,7 +57,8 @@ pub fn a_server_side_diff_shows_only_what_a_sync_would_change(member: &Member) {
         )
     };
     let is_in_sync = |manifest: &Value| {
-        let (predicted, live) = (apply(manifest, "dryRun=All"), member.live(manifest));
+        let predicted = apply(manifest, "dryRun=All");
+        let live = member.live(manifest);
         predicted["spec"] == live["spec"] && predicted["metadata"]["annotations"] == live["metadata"]["annotations"]
     };
     let git = |cpu, memory| requesting("argo-diffed", cpu, memory);

@@ -10,7 +10,8 @@ fn named(prefix: &str, style: Style) -> Value {
 }
 
 fn patch_here(member: &Member, object: &Value, patch: &Value) {
-    let (api, patch_type) = (member.cluster.api.as_user("someone", "tuner"), "application/strategic-merge-patch+json");
+    let api = member.cluster.api.as_user("someone", "tuner");
+    let patch_type = "application/strategic-merge-patch+json";
     api.send_typed("PATCH", &path_of(object), patch_type, patch).unwrap().json();
 }
 
