@@ -7,7 +7,7 @@ use kube::api::ApiResource;
 use super::kinds::{Kind, Kinds};
 use super::registration::Registration;
 use super::request::ApiError;
-use crate::object::{Json, Object};
+use crate::object::Object;
 use crate::policy::NeverSent;
 use crate::retain::Target;
 
@@ -62,7 +62,7 @@ impl Registration {
     pub fn gap_for(&self, kind: &Kind, object: &Object<'_>) -> Option<Gap> {
         let target = Target { api_version: kind.resource.api_version.clone(), kind: kind.resource.kind.clone() };
         let namespace = object.metadata("namespace");
-        let labels = object.body.at(&["metadata", "labels"]).map_or(&[][..], Json::entries).iter();
+        let labels = object.body.entries_at(&["metadata", "labels"]).iter();
         let labels = labels.filter_map(|(key, value)| Some((key.to_string(), value.as_str()?.to_owned())));
         if let Some(never_sent) = NeverSent::of(&target) {
             Some(Gap::NeverSent(never_sent))

@@ -14,9 +14,13 @@ const MAX_ROUNDS: usize = 4;
 pub struct LeftOut(HashSet<Fingerprint>);
 
 impl LeftOut {
-    /// Adds what is selected inside an item.
-    pub fn add(&mut self, item: &Json<'_>, selection: &Selection) {
-        self.add_under(Fingerprint::EMPTY, item, selection);
+    /// Adds what is selected inside the items of a list.
+    pub fn add_selected(&mut self, items: &[Json<'_>], selection: Option<&Selection>) {
+        for (&position, inner) in selection.iter().flat_map(|list| &list.inside) {
+            if let Some(item) = items.get(position) {
+                self.add_under(Fingerprint::EMPTY, item, inner);
+            }
+        }
     }
 
     fn add_under(&mut self, path: Fingerprint, value: &Json<'_>, selection: &Selection) {
@@ -88,7 +92,8 @@ impl<'p, 'a> Profile<'p, 'a> {
         for one in few {
             many = many.get(many.partition_point(|other| other < one)..).unwrap_or_default();
             if let Some((_, rest)) = many.split_first().filter(|(first, _)| *first == one) {
-                (many, shared) = (rest, shared + 1);
+                many = rest;
+                shared += 1;
             }
         }
         shared
@@ -176,11 +181,20 @@ impl<'s, 'a> Matching<'s, 'a> {
         identity: impl Fn(&'s Profile<'s, 'a>) -> K,
         counts_fit: impl Fn(usize, usize) -> bool,
     ) {
-        let mut groups: HashMap<K, (Vec<usize>, Vec<usize>)> = HashMap::new();
-        self.from.iter().for_each(|&(index, one)| groups.entry(identity(one)).or_default().0.push(index));
-        self.to.iter().for_each(|&(index, one)| groups.entry(identity(one)).or_default().1.push(index));
-        let fitting = groups.into_values().filter(|(ours, theirs)| counts_fit(ours.len(), theirs.len()));
-        self.join(fitting.flat_map(|(ours, theirs)| ours.into_iter().zip(theirs)).collect());
+        #[derive(Default)]
+        struct Alike {
+            from: Vec<usize>,
+            to: Vec<usize>,
+        }
+        let mut groups: HashMap<K, Alike> = HashMap::new();
+        for &(index, one) in &self.from {
+            groups.entry(identity(one)).or_default().from.push(index);
+        }
+        for &(index, one) in &self.to {
+            groups.entry(identity(one)).or_default().to.push(index);
+        }
+        let fitting = groups.into_values().filter(|alike| counts_fit(alike.from.len(), alike.to.len()));
+        self.join(fitting.flat_map(|alike| alike.from.into_iter().zip(alike.to)).collect());
     }
 
     fn pair_closest(&mut self) {

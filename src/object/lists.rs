@@ -19,13 +19,15 @@ impl ListKey {
     pub fn of(name: &str, lists: &[&[Json<'_>]], declared: impl FnOnce() -> Option<Self>) -> Self {
         let all_have = |field: &&str| lists.iter().copied().flatten().all(|item| item.get(field).is_some());
         let known = MERGE_KEYS.iter().find(|(list, fields)| *list == name && fields.first().is_some_and(all_have));
-        match known.map(|(_, fields)| *fields) {
-            Some(fields @ ["name"]) => Some(Self::new(fields)),
-            // A custom resource may key its own `ports` in another way.
-            known => declared().or_else(|| known.map(Self::new)),
+        let known = known.map(|(_, fields)| *fields);
+        if let Some(fields @ ["name"]) = known {
+            return Self::new(fields);
         }
-        .or_else(|| lists.iter().copied().all(has_distinct_names).then(|| Self::new(["name"])))
-        .unwrap_or_default()
+        // A custom resource may key its own `ports` in another way.
+        if let Some(key) = declared().or_else(|| known.map(Self::new)) {
+            return key;
+        }
+        if lists.iter().copied().all(has_distinct_names) { Self::new(["name"]) } else { Self::default() }
     }
 
     pub fn fields(&self) -> &[String] {
@@ -46,6 +48,15 @@ impl ListKey {
         }
         let find = |item| if places.is_empty() { None } else { places.get_mut(&self.identity(item))?.pop() };
         (0..common).map(Some).chain(from.iter().skip(common).map(find)).collect()
+    }
+
+    /// The same, giving the items of `to` themselves.
+    pub fn partners<'t, 'a>(
+        &self,
+        from: &[Json<'_>],
+        to: &'t [Json<'a>],
+    ) -> impl Iterator<Item = Option<&'t Json<'a>>> + use<'t, 'a> {
+        self.pair(from, to).into_iter().map(|position| to.get(position?))
     }
 
     pub fn same<'a>(&self, a: &Json<'a>, b: &Json<'a>) -> bool {
@@ -89,18 +100,19 @@ pub fn put_back<'a>(
 ) -> Vec<Json<'a>> {
     let dropped: Vec<usize> = (0..).zip(&written).filter(|(_, item)| item.is_none()).map(|(index, _)| index).collect();
     let closed_up = |position: usize| position - dropped.partition_point(|&gone| gone < position);
-    let survivors: Vec<(usize, usize)> =
-        partners.iter().enumerate().filter_map(|(old, new)| Some((old, closed_up((*new)?)))).collect();
-    let written: Vec<_> = written.into_iter().flatten().collect();
-    let length = written.len();
+    let survivor = |(old, new): (usize, &Option<usize>)| Some(Survivor { old, new: closed_up((*new)?) });
+    let survivors: Vec<_> = partners.iter().enumerate().filter_map(survivor).collect();
+
+    let length = written.len() - dropped.len();
+    let mut rest = written.into_iter().flatten();
     let mut taken = 0;
-    let mut rest = written.into_iter();
     let mut merged = Vec::with_capacity(length + returning.len());
     for (returned, &old) in returning.iter().enumerate() {
-        let (before, after) = survivors.split_at(survivors.partition_point(|&(position, _)| position < old));
-        let earliest = before.last().map_or(0, |&(_, new)| new + 1);
-        let latest = after.first().map_or(length, |&(_, new)| new);
+        let (before, after) = survivors.split_at(survivors.partition_point(|survivor| survivor.old < old));
+        let earliest = before.last().map_or(0, |neighbour| neighbour.new + 1);
+        let latest = after.first().map_or(length, |neighbour| neighbour.new);
         let wanted = old - returned;
+        // If the hub has swapped the neighbours, there is no place between them.
         let gap = if earliest <= latest { wanted.clamp(earliest, latest) } else { wanted };
         merged.extend(rest.by_ref().take(gap.saturating_sub(taken)));
         merged.extend(observed.get(old).cloned());
@@ -108,4 +120,10 @@ pub fn put_back<'a>(
     }
     merged.extend(rest);
     merged
+}
+
+/// The positions of an item that both lists have.
+struct Survivor {
+    old: usize,
+    new: usize,
 }

@@ -56,7 +56,7 @@ pub fn script_result<'a>(result: Json<'a>, written: &Json<'a>, observed: &Json<'
     if !is_being_deleted(observed) || result.at(FINALIZERS) == written.at(FINALIZERS) {
         return Ok(result);
     }
-    let finalizers = |object: &Json<'a>| object.at(FINALIZERS).map_or(&[][..], Json::items).to_vec();
+    let finalizers = |object: &Json<'a>| object.items_at(FINALIZERS).to_vec();
     let mut remaining = finalizers(&result);
     let allowed = finalizers(written);
     remaining.retain(|finalizer| allowed.contains(finalizer));

@@ -73,21 +73,28 @@ fn review_takeover<'a>(plan: &Plan<'_>, covering: &[Named<'_>], evidence: &Evide
     let mut result = stages::run(plan, evidence, &next_write, &observed).draft.body;
 
     // Of a value that is owned whole, a rule may keep a mere part, or a removal. That takes the owner of all of it.
-    let mut reach = Selection::default();
-    let _ = plan.effort.spend_on(|budget| {
-        let mut running =
-            covering.iter().filter(|named| !plan.annotations.skips(&named.id) && named.rule.managers.is_none());
-        running.try_for_each(|named| named.rule.path.add_reach(&desired.body, budget, &mut reach))
-    });
-    for (place, value) in removed.into_iter().filter(|(place, value)| value.is_container() && place.list().is_none()) {
-        let is_whole = evidence.ownership.of(&place).are_of_a_whole();
-        if is_whole && reach.reaches(&place, &desired.body) && place.find(&result).is_none() {
+    let reach = reach_of_running_rules(plan, covering, &desired.body);
+    for (place, value) in removed {
+        let is_one_container =
+            value.is_container() && place.list().is_none() && evidence.ownership.of(&place).are_of_a_whole();
+        if is_one_container && reach.reaches(&place, &desired.body) && place.find(&result).is_none() {
             result = place.insert(&result, value);
         }
     }
     let sides = Sides { written: &next_write, observed: &observed, result: &result };
     let managed_fields = evidence.ownership.settle_takeover(sides);
     Outcome::between(&desired, Object { body: desired.body.clone(), managed_fields })
+}
+
+/// All that the rules for anyone's changes could select. If that costs too much, the policy has failed already.
+fn reach_of_running_rules(plan: &Plan<'_>, covering: &[Named<'_>], body: &Json<'_>) -> Selection {
+    let mut reach = Selection::default();
+    let mut running =
+        covering.iter().filter(|named| !plan.annotations.skips(&named.id) && named.rule.managers.is_none());
+    let _ = plan
+        .effort
+        .spend_on(|budget| running.try_for_each(|named| named.rule.path.add_reach(body, budget, &mut reach)));
+    reach
 }
 
 /// Advice is only given where it is seen to work.

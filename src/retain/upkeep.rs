@@ -112,7 +112,7 @@ pub fn after_local_write<'a>(write: Write<'_, 'a>, settings: &Settings) -> Outco
 }
 
 fn room_in(body: &Json<'_>, desired: &Object<'_>) -> usize {
-    let annotations = body.at(ANNOTATIONS).map_or(&[][..], Json::entries).iter();
+    let annotations = body.entries_at(ANNOTATIONS).iter();
     let others = annotations
         .filter(|(key, _)| key != BASELINE)
         .map(|(key, value)| key.len() + value.as_str().map_or(0, str::len));

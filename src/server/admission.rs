@@ -64,7 +64,7 @@ impl<'a> Request<'a> {
         }
         let [object, old_object] =
             ["object", "oldObject"].map(|side| fields.get(side).filter(|object| object.is_map()).map(Object::new));
-        let groups = fields.at(&["userInfo", "groups"]).map_or(&[][..], Json::items).iter();
+        let groups = fields.items_at(&["userInfo", "groups"]).iter();
         let groups = groups.filter_map(|group| if let Json::String(name) = group { Some(name.clone()) } else { None });
         Ok(Self { groups: groups.collect(), fields, object, old_object, nothing: Object::nothing() })
     }

@@ -29,6 +29,23 @@ struct Activity {
     evicted: Notify,
 }
 
+/// Among those of one kind, the earlier time is the less useful.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Usefulness {
+    SilentSince(u64),
+    LastActive(u64),
+}
+
+impl Activity {
+    fn usefulness(&self, now: u64) -> Usefulness {
+        match self.last_request.load(Ordering::Relaxed) {
+            0 if now.saturating_sub(self.accepted) >= GRACE_MILLIS => Usefulness::SilentSince(self.accepted),
+            0 => Usefulness::LastActive(self.accepted),
+            last => Usefulness::LastActive(last),
+        }
+    }
+}
+
 /// A connection's place. Dropping it gives the place up.
 pub struct Slot {
     id: u64,
@@ -37,10 +54,18 @@ pub struct Slot {
 }
 
 impl Connections {
-    pub fn for_webhook_and_admin() -> [Arc<Self>; 2] {
+    /// Raises the process's limit on open files as far as is needed, and may be.
+    pub fn for_the_webhook() -> Arc<Self> {
         let files = rlimit::increase_nofile_limit(WEBHOOK_LIMIT + ADMIN_LIMIT + OTHER_FILES).unwrap_or(1024);
-        [files.saturating_sub(ADMIN_LIMIT + OTHER_FILES).clamp(16, WEBHOOK_LIMIT), ADMIN_LIMIT]
-            .map(|limit| Arc::new(Self { limit, epoch: Instant::now(), next_id: 0.into(), open: Mutex::default() }))
+        Self::up_to(files.saturating_sub(ADMIN_LIMIT + OTHER_FILES).clamp(16, WEBHOOK_LIMIT))
+    }
+
+    pub fn for_the_admin_port() -> Arc<Self> {
+        Self::up_to(ADMIN_LIMIT)
+    }
+
+    fn up_to(limit: u64) -> Arc<Self> {
+        Arc::new(Self { limit, epoch: Instant::now(), next_id: 0.into(), open: Mutex::default() })
     }
 
     fn now(&self) -> u64 {
@@ -53,12 +78,10 @@ impl Connections {
         let activity = Arc::new(Activity { accepted: now, last_request: 0.into(), evicted: Notify::new() });
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if open.len() as u64 >= self.limit {
-            let usefulness = |activity: &Activity| match activity.last_request.load(Ordering::Relaxed) {
-                0 => (now.saturating_sub(activity.accepted) < GRACE_MILLIS, activity.accepted),
-                last => (true, last),
-            };
-            let least = open.iter().min_by_key(|(id, activity)| (usefulness(activity), **id)).map(|(id, _)| *id);
-            least.and_then(|id| open.remove(&id)).inspect(|activity| activity.evicted.notify_one());
+            let least_useful = open.iter().min_by_key(|(id, activity)| (activity.usefulness(now), **id));
+            if let Some(activity) = least_useful.map(|(id, _)| *id).and_then(|id| open.remove(&id)) {
+                activity.evicted.notify_one();
+            }
         }
         open.insert(id, activity.clone());
         Slot { id, activity, connections: self.clone() }

@@ -5,7 +5,6 @@ mod connections;
 #[cfg(feature = "harness")]
 pub mod harness;
 mod intake;
-
 mod lane;
 mod lanes;
 mod listener;
@@ -23,6 +22,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+use self::connections::Connections;
 pub use self::reviewer::Reviewer;
 pub use self::validator::Validator;
 use crate::telemetry::readiness::Readiness;
@@ -67,9 +67,14 @@ impl Server {
         tracing::info!(webhook = %self.webhook.local_addr()?, metrics = %self.admin.local_addr()?, "listening");
         let (phase, phases) = watch::channel(Phase::Serving);
         let (webhook, admin) = routes::routers(self.reviewer, self.validator, self.readiness, phases.clone())?;
-        let [many, few] = connections::Connections::for_webhook_and_admin();
-        tokio::spawn(listener::serve(self.webhook, Some(self.tls), webhook, many, phases.clone()));
-        tokio::spawn(listener::serve(self.admin, None, admin, few, phases));
+        tokio::spawn(listener::serve(
+            self.webhook,
+            Some(self.tls),
+            webhook,
+            Connections::for_the_webhook(),
+            phases.clone(),
+        ));
+        tokio::spawn(listener::serve(self.admin, None, admin, Connections::for_the_admin_port(), phases));
 
         let delay = tokio::select! {
             _ = terminate.recv() => self.shutdown_delay,

@@ -161,6 +161,20 @@ impl<'a> Json<'a> {
         self.at(keys)?.as_str()
     }
 
+    /// The items of the list at `keys`; none if there is no such list.
+    pub fn items_at(&self, keys: &[&str]) -> &[Self] {
+        Self::items_of(self.at(keys))
+    }
+
+    pub fn entries_at(&self, keys: &[&str]) -> &[(Text<'a>, Self)] {
+        self.at(keys).map_or(&[], Self::entries)
+    }
+
+    /// The items of a list that may be missing.
+    pub fn items_of(list: Option<&Self>) -> &[Self] {
+        list.map_or(&[], Self::items)
+    }
+
     /// A map with this one's entries and the given ones.
     pub fn with_all(&self, entries: impl IntoIterator<Item = (Text<'a>, Self)>) -> Self {
         Self::map(self.entries().iter().cloned().chain(entries).collect())

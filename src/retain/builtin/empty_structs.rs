@@ -90,12 +90,11 @@ fn restored_pod<'a>(written: &Json<'a>, observed: &Json<'a>) -> Json<'a> {
     let os = written.str_at(&["os", "name"]);
     let pod = restored(written, observed, IN_POD, Setting { os, is_one_shot_init: false });
     with_containers(pod, |list, containers| {
-        let old = observed.get(list).map_or(&[][..], Json::items);
-        let partners = ListKey::new(["name"]).pair(containers, old);
-        let restore = |(container, partner): (&Json<'a>, Option<usize>)| {
+        let old = observed.items_at(&[list]);
+        let partners = ListKey::new(["name"]).partners(containers, old);
+        let restore = |(container, old): (&Json<'a>, Option<&Json<'a>>)| {
             let is_one_shot_init = list == "initContainers" && container.str_at(&["restartPolicy"]) != Some("Always");
-            let old = partner.and_then(|partner| old.get(partner)).unwrap_or(&Json::Null);
-            restored(container, old, IN_CONTAINER, Setting { os, is_one_shot_init })
+            restored(container, old.unwrap_or(&Json::Null), IN_CONTAINER, Setting { os, is_one_shot_init })
         };
         containers.iter().zip(partners).map(restore).collect()
     })

@@ -148,7 +148,7 @@ impl<'j, 'a> Parts<'j, 'a> {
     /// Of a list, it finds the items that any of `trees` names.
     pub fn of(value: Option<&'j Json<'a>>, trees: &[&Fields<'a>]) -> Self {
         let mut items: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, item) in value.map_or(&[][..], Json::items).iter().enumerate() {
+        for (index, item) in Json::items_of(value).iter().enumerate() {
             if let Some(name) = trees.iter().find_map(|tree| tree.name_of_item(index, item)) {
                 items.entry(name).or_default().push(index);
             }

@@ -9,46 +9,31 @@ impl<'a> Ownership<'_, 'a> {
     /// The observed `managedFields` after that. `applier` names the syncer if it has no entry left. `None` if
     /// it has none and is not known.
     pub fn handed_over(&self, places: &[&Place<'a>], applier: Option<&str>) -> Option<Json<'a>> {
-        let syncers = self
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|(number, entry)| self.is_syncer(*number) && entry.subresource().is_empty());
         let mut entries: Vec<Json<'a>> = self.write.observed.managed_entries().to_vec();
-        let syncer = match syncers.max_by_key(|(_, entry)| entry.observed_time()) {
-            Some((number, _)) => number,
+        let syncer = match self.latest_entry_of_the_syncer() {
+            Some(number) => number,
             None => {
-                let fields = [
-                    ("manager", applier?),
-                    ("operation", "Apply"),
-                    ("apiVersion", self.write.observed.api_version()),
-                    ("fieldsType", "FieldsV1"),
-                ];
-                entries.push(Json::map(
-                    fields.map(|(key, text)| (key.into(), Json::String(text.to_owned().into()))).into(),
-                ));
+                entries.push(entry_of_an_applier(applier?, self.write.observed.api_version()));
                 entries.len() - 1
             }
         };
-        let ways: Vec<_> = places.iter().map(|place| self.names_to(place)).collect();
-        let mut sets: Vec<Option<Json<'a>>> =
-            entries.iter().map(|entry| entry.get("fieldsV1").map(Json::expanded)).collect();
-        for names in &ways {
-            // The syncer gets all that anyone owned there. Of a removed field, it gets the bare name.
-            let mut taken = Json::empty_map();
-            for set in &mut sets {
-                if let Some(owned) = set.as_ref().and_then(|set| names.iter().try_fold(set, |set, name| set.get(name)))
-                {
-                    taken = union(&taken, owned);
-                    *set = set.as_ref().and_then(|set| without(set, names));
-                }
-            }
-            let gained = names.iter().rev().fold(taken, |inner, name| Json::map(vec![(name.clone(), inner)]));
+        let mut sets: Vec<_> = entries.iter().map(|entry| entry.get("fieldsV1").map(Json::expanded)).collect();
+        for place in places {
+            let gained = take_from_all(&mut sets, &self.names_to(place));
             let own = sets.get_mut(syncer)?;
-            *own = Some(own.as_ref().map_or(gained.clone(), |own| union(own, &gained)));
+            *own = Some(match own {
+                Some(own) => union(own, &gained),
+                None => gained,
+            });
         }
         let rebuilt = entries.iter().zip(sets).filter_map(|(entry, set)| Some(entry.with(&["fieldsV1"], Some(set?))));
         entries::into_list(rebuilt.collect())
+    }
+
+    fn latest_entry_of_the_syncer(&self) -> Option<usize> {
+        let entries = self.entries.iter().enumerate();
+        let syncers = entries.filter(|(number, entry)| self.is_syncer(*number) && entry.subresource().is_empty());
+        syncers.max_by_key(|(_, entry)| entry.observed_time()).map(|(number, _)| number)
     }
 
     /// The name to write under so that what a manager owns as a whole goes on counting as that manager's.
@@ -74,6 +59,25 @@ impl<'a> Ownership<'_, 'a> {
         names.reverse();
         names
     }
+}
+
+fn entry_of_an_applier<'a>(manager: &str, api_version: &str) -> Json<'a> {
+    let fields =
+        [("manager", manager), ("operation", "Apply"), ("apiVersion", api_version), ("fieldsType", "FieldsV1")];
+    Json::map(fields.map(|(key, text)| (key.into(), Json::String(text.to_owned().into()))).into())
+}
+
+/// Returns one set with all that anyone owned at a place. For a removed field, that is the bare name.
+fn take_from_all<'a>(sets: &mut [Option<Json<'a>>], names: &[Text<'a>]) -> Json<'a> {
+    let mut taken = Json::empty_map();
+    for slot in sets {
+        let Some(set) = slot else { continue };
+        if let Some(owned) = names.iter().try_fold(&*set, |set, name| set.get(name)) {
+            taken = union(&taken, owned);
+            *slot = without(set, names);
+        }
+    }
+    names.iter().rev().fold(taken, |inner, name| Json::map(vec![(name.clone(), inner)]))
 }
 
 /// `None` if nothing is left.

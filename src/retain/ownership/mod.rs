@@ -2,6 +2,7 @@
 
 mod entries;
 mod fields;
+mod follow;
 mod hand_over;
 mod owners;
 mod reverted;

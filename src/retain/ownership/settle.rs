@@ -12,12 +12,13 @@
 //!
 //! `image` is as written and keeps the write's owners. `cpu` is not, and gets the observed ones back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::Ownership;
 use super::entries::{self, Entry, STAND_IN};
-use super::fields::{Fields, Parts, is_same_set, union};
-use crate::object::{Json, Place, Text};
+use super::fields::{Fields, is_same_set, union};
+use super::follow::{Edits, Values, follow};
+use crate::object::{Json, Place};
 use crate::retain::write::{Ignoring, have_same_content};
 
 /// Each costs a copy of the lists around it.
@@ -31,21 +32,25 @@ pub struct Sides<'s, 'a> {
     pub result: &'s Json<'a>,
 }
 
-/// The same for one place in it.
-#[derive(Clone, Copy)]
-struct Values<'v, 'a> {
-    written: Option<&'v Json<'a>>,
-    observed: Option<&'v Json<'a>>,
-    result: Option<&'v Json<'a>>,
-}
-
-/// By entry, its set for one place where that is not to be the write's. With `None` it owns nothing there.
-type Edits<'a> = BTreeMap<usize, Option<Json<'a>>>;
-
 pub struct Settled<'a> {
     pub managed_fields: Option<Json<'a>>,
     /// The entries that do not stay as they were observed.
     pub(super) altered: Vec<usize>,
+}
+
+/// Which time an entry gets that ends up owning what it owned before.
+#[derive(Clone, Copy, PartialEq)]
+enum Dating {
+    /// Nothing changes, so a new time would be all that is stored.
+    AsObserved,
+    AsWritten,
+}
+
+#[derive(Default)]
+struct Rebuilt<'a> {
+    /// By number.
+    entries: BTreeMap<usize, Json<'a>>,
+    altered: Vec<usize>,
 }
 
 impl<'a> Ownership<'_, 'a> {
@@ -55,6 +60,9 @@ impl<'a> Ownership<'_, 'a> {
             managed_fields: self.write.desired.managed_fields.clone(),
             altered: self.changed().map(|(number, _)| number).collect(),
         };
+        let as_observed =
+            || Settled { managed_fields: self.write.observed.managed_fields.clone(), altered: Vec::new() };
+        // Blanked in the write, such a value differs from the result like any that was retained.
         let set_apart = |body: Json<'a>, place: &Place<'a>| place.replace(&body, Json::Null).unwrap_or(body);
         let written = &still_local.iter().take(MAX_STILL_LOCAL).fold(sides.written.clone(), set_apart);
         if written == sides.result || !sides.result.get("metadata").is_some_and(Json::is_map) {
@@ -64,7 +72,7 @@ impl<'a> Ownership<'_, 'a> {
         let is_no_op = have_same_content(sides.result, sides.observed, Ignoring::NothingElse);
         let is_undone = is_no_op && !have_same_content(written, sides.observed, Ignoring::NothingElse);
         if is_undone && !self.changed().any(|(_, entry)| entry.is_an_apply()) {
-            return Settled { managed_fields: self.write.observed.managed_fields.clone(), altered: Vec::new() };
+            return as_observed();
         }
         let mut edits = self.edits(Sides { written, ..sides });
         // What an entry of another version lost cannot be told apart from what was kept, so it loses nothing.
@@ -76,11 +84,12 @@ impl<'a> Ownership<'_, 'a> {
         if edits.is_empty() {
             return as_written();
         }
-        let (list, altered) = self.rebuilt(edits, is_no_op || only_leaves_out_of_spec(sides));
+        let dating = if is_no_op || only_leaves_out_of_spec(sides) { Dating::AsObserved } else { Dating::AsWritten };
+        let Rebuilt { entries, altered } = self.rebuilt(edits, dating);
         if altered.is_empty() {
-            return Settled { managed_fields: self.write.observed.managed_fields.clone(), altered };
+            return as_observed();
         }
-        Settled { managed_fields: entries::into_list(list.into_iter().map(|(_, entry)| entry).collect()), altered }
+        Settled { managed_fields: entries::into_list(entries.into_values().collect()), altered }
     }
 
     /// The same for a takeover, with `sides.written` as the syncer's next write. The entries that it removed come
@@ -91,17 +100,19 @@ impl<'a> Ownership<'_, 'a> {
             return self.write.desired.managed_fields.clone();
         }
         let mut by_identity: BTreeMap<[String; 4], Json<'a>> = BTreeMap::new();
-        for (number, mut json) in self.rebuilt(edits, true).0 {
-            if let Some(entry) =
-                self.entries.get(number).filter(|entry| entry.written.is_none() && !self.is_syncer(number))
+        for (number, mut json) in self.rebuilt(edits, Dating::AsObserved).entries {
+            if let Some(entry) = self.entries.get(number)
+                && entry.written.is_none()
+                && !self.is_syncer(number)
             {
                 json = stand_in(&json, entry.manager());
             }
+            // An earlier takeover may have left a stand-in of the same name.
             let identity = entries::identity(&json).map(str::to_owned);
-            if let (Some(earlier), Some(set)) =
-                (by_identity.get(&identity).and_then(|one| one.get("fieldsV1")), json.get("fieldsV1"))
+            if let Some(earlier) = by_identity.get(&identity).and_then(|earlier| earlier.get("fieldsV1"))
+                && let Some(set) = json.get("fieldsV1")
             {
-                json = json.with(&["fieldsV1"], Some(union(earlier, set)));
+                json = with_set(&json, union(earlier, set));
             }
             by_identity.insert(identity, json);
         }
@@ -128,32 +139,31 @@ impl<'a> Ownership<'_, 'a> {
         )
     }
 
-    /// All entries by number, and the numbers of those that are not the observed ones. The API server compares them
-    /// as bytes, so one that ends up with its observed set is given as its observed text.
-    fn rebuilt(&self, mut edits: Edits<'a>, is_no_op: bool) -> (Vec<(usize, Json<'a>)>, Vec<usize>) {
-        let mut list = Vec::new();
-        let mut altered = Vec::new();
+    /// The API server compares entries as bytes, so one that ends up with its observed set is given as its observed text.
+    fn rebuilt(&self, mut edits: Edits<'a>, dating: Dating) -> Rebuilt<'a> {
+        let mut rebuilt = Rebuilt::default();
         for (number, entry) in self.entries.iter().enumerate() {
             let set = edits.remove(&number).unwrap_or_else(|| entry.written_set().cloned());
             let has_same_set = match (&set, entry.observed_set()) {
                 (Some(set), Some(observed)) => is_same_set(set, observed),
                 (set, observed) => set.is_none() && observed.is_none(),
             };
-            if has_same_set && (is_no_op || !entry.has_new_time()) {
-                list.extend(entry.observed.map(|observed| (number, observed.clone())));
+            let json = if has_same_set && (dating == Dating::AsObserved || !entry.has_new_time()) {
+                entry.observed.cloned()
             } else {
-                altered.push(number);
-                let base = entry.written.or(entry.observed);
-                list.extend(base.zip(set).map(|(base, set)| (number, base.with(&["fieldsV1"], Some(set)))));
-            }
+                rebuilt.altered.push(number);
+                entry.written.or(entry.observed).zip(set).map(|(json, set)| with_set(json, set))
+            };
+            rebuilt.entries.extend(json.map(|json| (number, json)));
         }
-        if let (Some((number, Some(set))), Some(applier)) =
-            (edits.pop_last(), self.applier().and_then(|one| one.written))
+        // What is left is for the entry that `edits` made up for an untracked object.
+        if let Some((number, Some(set))) = edits.pop_last()
+            && let Some(applier) = self.applier().and_then(|entry| entry.written)
         {
-            altered.push(number);
-            list.push((number, stand_in(applier, "before-first-apply").with(&["fieldsV1"], Some(set))));
+            rebuilt.altered.push(number);
+            rebuilt.entries.insert(number, with_set(&stand_in(applier, "before-first-apply"), set));
         }
-        (list, altered)
+        rebuilt
     }
 }
 
@@ -164,78 +174,13 @@ fn only_leaves_out_of_spec(sides: Sides<'_, '_>) -> bool {
     have_same_content(&filled_in, sides.observed, Ignoring::NothingElse)
 }
 
+fn with_set<'a>(entry: &Json<'a>, set: Json<'a>) -> Json<'a> {
+    entry.with(&["fieldsV1"], Some(set))
+}
+
 fn stand_in<'a>(entry: &Json<'a>, manager: &str) -> Json<'a> {
     // A manager's name may have 128 bytes.
     let mut name = [STAND_IN, manager].concat();
     name.truncate(name.floor_char_boundary(128));
     entry.with_all([("manager".into(), Json::String(name.into())), ("operation".into(), Json::String("Update".into()))])
-}
-
-/// `before` and `after` are the owners of one place in the observed object and in the write.
-fn follow<'a>(before: &Fields<'a>, after: &Fields<'a>, values: Values<'_, 'a>) -> Edits<'a> {
-    let Values { written, observed, result } = values;
-    if written == result || (before.sets.is_empty() && after.sets.is_empty()) {
-        return Edits::new();
-    }
-    let Some(result) = result else {
-        // An entry may go on naming a map or a list that has been emptied. That stays as it is while the removal does.
-        return if observed.is_none() { hand_back(before, after) } else { hand_back(&Fields::default(), after) };
-    };
-    let is_split = !before.children().is_empty() || !after.children().is_empty();
-    if is_split && result.is_container() && written.is_none_or(|written| written.is_same_kind_as(result)) {
-        return follow_parts(before, after, values);
-    }
-    // A value that is owned whole keeps its owners as long as any part of it is retained.
-    if Some(result) == observed || result.is_container() {
-        return hand_back(before, after);
-    }
-    // A script made this value up.
-    Edits::new()
-}
-
-fn hand_back<'a>(before: &Fields<'a>, after: &Fields<'a>) -> Edits<'a> {
-    let taken = after.entries().map(|entry| (entry, None));
-    taken.chain(before.sets.iter().map(|(entry, set)| (*entry, Some(set.clone())))).collect()
-}
-
-fn follow_parts<'a>(before: &Fields<'a>, after: &Fields<'a>, values: Values<'_, 'a>) -> Edits<'a> {
-    let parts = |value| Parts::of(value, &[after, before]);
-    let written = parts(values.written);
-    let observed = parts(values.observed);
-    let result = parts(values.result);
-    let only_before = before.children().iter().filter(|(name, _)| !after.children().contains_key(*name));
-
-    let mut inside: BTreeMap<usize, Vec<(Text<'a>, Option<Json<'a>>)>> = BTreeMap::new();
-    for (name, child) in after.children().iter().chain(only_before) {
-        let shares_key = [&written, &observed, &result].iter().any(|parts| parts.namesakes(name).len() > 1);
-        let values = Values { written: written.get(name), observed: observed.get(name), result: result.get(name) };
-        let edits = if shares_key && values.result.is_some() && written.namesakes(name) != result.namesakes(name) {
-            hand_back(&before.child(name), &after.child(name))
-        } else if values.written != values.result {
-            follow(&before.child(name), &after.child(name), values)
-        } else {
-            continue;
-        };
-        for (entry, set) in edits {
-            inside.entry(entry).or_default().push((child.spelling.clone(), set));
-        }
-    }
-
-    // The map or list itself has owners too. If the write removed it, they come back with it.
-    let owners: BTreeSet<usize> =
-        if values.written.is_none() { before.owners() } else { after.owners() }.iter().copied().collect();
-    if values.written.is_none() {
-        owners.iter().copied().chain(after.entries()).for_each(|entry| _ = inside.entry(entry).or_default());
-    }
-    let rebuild = |(entry, mut edits): (usize, Vec<_>)| {
-        edits.push((".".into(), None));
-        let set = after.set_of(entry).unwrap_or(&Json::Null).edited(edits);
-        let set = match (set.is_empty(), owners.contains(&entry)) {
-            (true, is_owner) => is_owner.then_some(set),
-            (false, true) => Some(set.with(&["."], Some(Json::Raw("{}")))),
-            (false, false) => Some(set),
-        };
-        (entry, set)
-    };
-    inside.into_iter().map(rebuild).collect()
 }

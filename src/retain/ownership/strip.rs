@@ -2,7 +2,7 @@
 
 use super::Ownership;
 use crate::object::quirks::CONTAINER_LISTS;
-use crate::object::{ANNOTATIONS, Json, Place, Step};
+use crate::object::{ANNOTATIONS, Json, Place};
 use crate::retain::decide::Origin;
 use crate::retain::marks;
 use crate::retain::write::Style;
@@ -76,10 +76,11 @@ impl<'a> Strip<'_, '_, 'a> {
                 Json::List(items.filter_map(|(index, item)| self.value(&place.item(index, item, &key), item)).collect())
             }
             Json::Map(entries) => {
-                let rest = |(key, child): &(_, Json<'a>)| {
-                    Some((Clone::clone(key), self.value(&place.key(Clone::clone(key)), child)?))
-                };
-                Json::Map(entries.iter().filter_map(rest).collect())
+                let mut rest = Vec::new();
+                for (key, child) in entries.iter() {
+                    rest.extend(self.value(&place.key(key.clone()), child).map(|left| (key.clone(), left)));
+                }
+                Json::Map(rest.into())
             }
             other => other.clone(),
         };
@@ -88,8 +89,6 @@ impl<'a> Strip<'_, '_, 'a> {
 }
 
 fn is_spared(place: &Place<'_>) -> bool {
-    let is_key_of_item =
-        matches!(place.parent().and_then(Place::last_step), Some(Step::Item { key, .. }) if key.has(place.field()));
     let is_annotation = place.parent().is_some_and(|map| map.is(ANNOTATIONS));
-    is_key_of_item || place.is(&["status"]) || (is_annotation && marks::is_no_content(place.field()))
+    place.is_key_of_item() || place.is(&["status"]) || (is_annotation && marks::is_no_content(place.field()))
 }

@@ -46,27 +46,32 @@ impl<'w, 'a> Ownership<'w, 'a> {
 
     /// The configured managers, the request's, and the one that the API server credits with this write.
     fn find_syncers(&self) -> Vec<bool> {
-        let is_configured = |entry: &Entry<'_, '_>| self.configured_managers.matches(entry.manager());
-        // `kubectl scale` and `kubectl apply --server-side` share a name, but only the latter can be this write.
-        let can_be_writer = |entry: &Entry<'_, '_>| !entry.is_synthetic() && entry.subresource().is_empty();
+        let credited = self.credited_entries().into_iter().filter(|entry| can_be_the_writers(entry));
+        let writers: HashSet<&str> = credited.map(Entry::manager).chain(self.write.field_manager).collect();
+        let is_writers = |entry: &Entry<'_, '_>| can_be_the_writers(entry) && writers.contains(entry.manager());
+        self.entries.iter().map(|entry| self.is_configured(entry) || is_writers(entry)).collect()
+    }
+
+    fn is_configured(&self, entry: &Entry<'_, '_>) -> bool {
+        self.configured_managers.matches(entry.manager())
+    }
+
+    /// The entries that show signs of this write, besides the configured ones.
+    fn credited_entries(&self) -> Vec<&Entry<'w, 'a>> {
         let has_gained =
             |entry: &Entry<'_, 'a>| entry.written_set().is_some_and(|new| has_more(new, entry.observed_set()));
-        let mut credited: Vec<_> = self
-            .entries
-            .iter()
-            .filter(|entry| !is_configured(entry) && (entry.has_new_time() || has_gained(entry)))
-            .collect();
-        // This is the weakest sign, because another webhook's change looks the same.
-        if credited.is_empty() && self.write.field_manager.is_none() && !self.entries.iter().any(is_configured) {
-            let mut numbers = Vec::new();
-            let written = self.in_the_write(&Place::default()).fields;
-            find_rewrites(&written, &self.write.observed.body, &self.write.desired.body, &mut numbers);
-            credited.extend(numbers.into_iter().filter_map(|number| self.entries.get(number)));
+        let others = self.entries.iter().filter(|entry| !self.is_configured(entry));
+        let credited: Vec<_> = others.filter(|entry| entry.has_new_time() || has_gained(entry)).collect();
+        let is_writer_known =
+            self.write.field_manager.is_some() || self.entries.iter().any(|entry| self.is_configured(entry));
+        if !credited.is_empty() || is_writer_known {
+            return credited;
         }
-        let credited = credited.into_iter().filter(|entry| can_be_writer(entry)).map(Entry::manager);
-        let writers: HashSet<&str> = credited.chain(self.write.field_manager).collect();
-        let is_writer = |entry: &Entry<'_, '_>| can_be_writer(entry) && writers.contains(entry.manager());
-        self.entries.iter().map(|entry| is_configured(entry) || is_writer(entry)).collect()
+        // This is the weakest sign, because another webhook's change looks the same.
+        let mut numbers = Vec::new();
+        let written = self.in_the_write(&Place::default()).fields;
+        find_rewrites(&written, &self.write.observed.body, &self.write.desired.body, &mut numbers);
+        numbers.into_iter().filter_map(|number| self.entries.get(number)).collect()
     }
 
     /// The writer's entry, if the write is a server-side apply whose paths can be read.
@@ -116,6 +121,11 @@ impl<'w, 'a> Ownership<'w, 'a> {
             _ => !entry.observed_set().is_some_and(is_a_creators),
         }
     }
+}
+
+/// `kubectl scale` and `kubectl apply --server-side` share a name, but only the latter can be this write.
+fn can_be_the_writers(entry: &Entry<'_, '_>) -> bool {
+    !entry.is_synthetic() && entry.subresource().is_empty()
 }
 
 /// A workload's selector cannot be changed, and a top-level map is seldom added later.

@@ -26,11 +26,10 @@ impl<'a> Difference<'a> {
         let mut value = &body;
         for step in self.place.steps() {
             let position = match step {
-                Step::Key(key) => value.position(key),
                 Step::Item { index, key, .. } if key.is_none() => {
                     Some(value.items().len().saturating_sub(1).min(*index))
                 }
-                Step::Item { item, key, .. } => value.items().iter().position(|other| key.same(item, other)),
+                _ => step.position_in(value),
             };
             match position.and_then(|position| selection.inside.get(&position).zip(value.child(position))) {
                 Some(inside) if !selection.itself => (selection, value) = inside,

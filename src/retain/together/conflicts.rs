@@ -155,7 +155,7 @@ impl Conflict {
 
 fn has_privileges_but_may_not_escalate(container: &Json<'_>) -> bool {
     let Some(context) = container.get("securityContext") else { return false };
-    let added = context.at(&["capabilities", "add"]).map_or(&[][..], Json::items);
+    let added = context.items_at(&["capabilities", "add"]);
     context.get("allowPrivilegeEscalation") == Some(&Json::Bool(false))
         && (is_on(context, &["privileged"]) || added.iter().any(|one| one.as_str() == Some("CAP_SYS_ADMIN")))
 }

@@ -76,13 +76,12 @@ fn repaired_items<'a>(merged: &Json<'a>, written: &Json<'a>, repair: Repair<'_, 
     if !merged.is_list() {
         return merged.clone();
     }
-    let partners = ListKey::new(["name"]).pair(merged.items(), written.items());
-    let items =
-        merged.items().iter().zip(partners).map(|(item, partner)| match partner.and_then(|at| written.child(at)) {
-            Some(hubs) if hubs != item => repair(item, hubs),
-            _ => item.clone(),
-        });
-    Json::List(items.collect())
+    let partners = ListKey::new(["name"]).partners(merged.items(), written.items());
+    let repaired = merged.items().iter().zip(partners).map(|(item, hubs)| match hubs {
+        Some(hubs) if hubs != item => repair(item, hubs),
+        _ => item.clone(),
+    });
+    Json::List(repaired.collect())
 }
 
 /// A volume that the result mounts comes from whichever side has it.
@@ -95,7 +94,7 @@ fn add_mounted_volumes<'a>(
 ) {
     let Some(merged) = draft.body.at(pod) else { return };
     // A StatefulSet's claim templates are volumes too.
-    let claims = draft.body.at(&["spec", "volumeClaimTemplates"]).map_or(&[][..], Json::items);
+    let claims = draft.body.items_at(&["spec", "volumeClaimTemplates"]);
     let mut missing: HashSet<&str> = containers(merged)
         .flat_map(|container| items(container, "volumeMounts").iter().chain(items(container, "volumeDevices")))
         .filter_map(name)
@@ -111,7 +110,7 @@ fn add_mounted_volumes<'a>(
     let ours = take_from(observed);
     let with_more = |body: &Json<'a>, more: Vec<Json<'a>>| {
         let keys = [pod, &["volumes"]].concat();
-        let volumes = body.at(&keys).map_or(&[][..], Json::items).iter().cloned().chain(more).collect();
+        let volumes = body.items_at(&keys).iter().cloned().chain(more).collect();
         body.with(&keys, Some(pairs::in_observed_order(volumes, observed.at(&keys))))
     };
     if !hubs.is_empty() {
@@ -127,7 +126,7 @@ fn add_mounted_volumes<'a>(
 }
 
 fn items<'j, 'a>(holder: &'j Json<'a>, list: &str) -> &'j [Json<'a>] {
-    holder.get(list).map_or(&[], Json::items)
+    holder.items_at(&[list])
 }
 
 fn containers<'j, 'a>(pod: &'j Json<'a>) -> impl Iterator<Item = &'j Json<'a>> {

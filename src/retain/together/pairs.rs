@@ -33,16 +33,18 @@ pub fn unique_ports<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> {
     let ours = items(merged, "ports");
     let hubs = items(written, "ports");
     let mut counts: HashMap<&str, usize> = HashMap::new();
-    ours.iter().filter_map(name).for_each(|name| *counts.entry(name).or_default() += 1);
+    for name in ours.iter().filter_map(name) {
+        *counts.entry(name).or_default() += 1;
+    }
     if ours == hubs || counts.values().all(|&count| count == 1) {
         return merged.clone();
     }
     // One port's old name may be the next one's kept name, so all of the hub's ports get the hub's names.
     let hubs_names: HashSet<&str> = hubs.iter().filter_map(name).collect();
-    let partners = ListKey::of("ports", &[ours, hubs], || None).pair(ours, hubs);
+    let partners = ListKey::of("ports", &[ours, hubs], || None).partners(ours, hubs);
     let ports = ours.iter().zip(partners).filter_map(|(port, partner)| {
         let collides = name(port).is_some_and(|name| hubs_names.contains(name));
-        match partner.and_then(|at| hubs.get(at)) {
+        match partner {
             Some(hubs) if collides => Some(port.with(&["name"], hubs.get("name").cloned())),
             None if collides => None,
             _ => Some(port.clone()),
@@ -88,7 +90,7 @@ fn fit(resource: &str, request: Option<&Json<'_>>, limit: Option<&Json<'_>>) -> 
 pub fn selected_labels<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> {
     let (Some(selector), Some(hubs)) = (merged.get("selector"), written.at(LABELS)) else { return merged.clone() };
     let labels = merged.at(LABELS).unwrap_or(&Json::Null);
-    let wanted = selector.get("matchLabels").map_or(&[][..], Json::entries).iter();
+    let wanted = selector.entries_at(&["matchLabels"]).iter();
     let mut unmatched: Vec<_> =
         wanted.filter(|(key, value)| labels.get(key) != Some(value)).map(|(key, _)| key).collect();
     for expression in items(selector, "matchExpressions") {
@@ -113,7 +115,7 @@ pub fn selected_labels<'a>(merged: &Json<'a>, written: &Json<'a>) -> Json<'a> {
 
 /// If the volumes are just the observed ones, they get their order, or the pods would restart for nothing.
 pub fn in_observed_order<'a>(volumes: Vec<Json<'a>>, observed: Option<&Json<'a>>) -> Json<'a> {
-    let observed = observed.map_or(&[][..], Json::items);
+    let observed = Json::items_of(observed);
     let order: Option<Vec<usize>> = ListKey::new(["name"]).pair(observed, &volumes).into_iter().collect();
     match order.filter(|order| order.len() == volumes.len()) {
         Some(order) => Json::List(order.into_iter().filter_map(|at| volumes.get(at)).cloned().collect()),

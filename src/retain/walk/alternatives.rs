@@ -83,12 +83,7 @@ impl<'a> Walk<'_, '_, 'a> {
                 Members::Typed { kind, .. } => member.name == kind,
                 _ => !(claim.has_baseline() && observed.is_some_and(Json::is_map) && base.is_some()),
             };
-            let origin = match observed {
-                _ if claim.has_baseline() => self.evidence.origin(&member.place, observed, base),
-                Some(_) => ownership.origin(&member.place, observed),
-                None => Origin::Hub,
-            };
-            is_choice && origin == Origin::Local
+            is_choice && self.origin(claim, &member.place, member.sides) == Origin::Local
         };
         let origin = if members.iter().any(is_chosen_here) { Origin::Local } else { Origin::Hub };
         let hubs_move = if claim.has_baseline() {

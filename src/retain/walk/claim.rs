@@ -35,25 +35,22 @@ impl<'r> Selected<'r> {
     ) -> Result<Vec<Self>, Exhausted> {
         let mut all: Vec<Self> = Vec::new();
         for (number, named) in rules.into_iter().enumerate() {
-            let baseline = versions.baseline.filter(|_| named.rule.goes_leaf_by_leaf());
-            let has_baseline = baseline.is_some_and(|baseline| baseline.covers(named.rule));
-            // A rule that was widened goes on having a baseline where it had one.
-            let earlier =
-                baseline.filter(|_| !has_baseline).into_iter().flat_map(|baseline| baseline.paths_within(named.rule));
-            for (path, has_baseline) in earlier.map(|path| (path, true)).chain([(&named.rule.path, has_baseline)]) {
-                let position =
-                    all.iter().position(|other| other.decides_like(&named, has_baseline)).unwrap_or(all.len());
-                if position == all.len() {
-                    let (Named { id, rule }, nothing) = (named.clone(), Selection::default);
-                    all.push(Self { id, rule, has_baseline, observed: nothing(), base: nothing(), written: nothing() });
+            for part in Part::all_of(named.rule, versions.baseline) {
+                if !all.iter().any(|other| other.decides_like(&named, part.has_baseline)) {
+                    all.push(Self::nothing(named.clone(), part.has_baseline));
                 }
-                if let Some(shared) = all.get_mut(position) {
-                    shared.add(path, number, versions, budget)?;
+                if let Some(shared) = all.iter_mut().find(|other| other.decides_like(&named, part.has_baseline)) {
+                    shared.add(part.path, number, versions, budget)?;
                 }
             }
         }
         all.retain(|one| !one.is_empty());
         Ok(all)
+    }
+
+    fn nothing(Named { id, rule }: Named<'r>, has_baseline: bool) -> Self {
+        let nothing = Selection::default;
+        Self { id, rule, has_baseline, observed: nothing(), base: nothing(), written: nothing() }
     }
 
     fn decides_like(&self, other: &Named<'_>, has_baseline: bool) -> bool {
@@ -85,6 +82,27 @@ impl<'r> Selected<'r> {
 
     fn is_empty(&self) -> bool {
         self.observed.is_empty() && (!self.has_baseline || self.base.is_empty())
+    }
+}
+
+/// Some of what a rule selects, and whether the baseline covers that.
+struct Part<'p> {
+    path: &'p Path,
+    has_baseline: bool,
+}
+
+impl<'p> Part<'p> {
+    fn all_of(rule: &'p Rule, baseline: Option<&'p Baseline<'_>>) -> Vec<Self> {
+        let whole = |has_baseline| Self { path: &rule.path, has_baseline };
+        match baseline.filter(|_| rule.goes_leaf_by_leaf()) {
+            None => vec![whole(false)],
+            Some(baseline) if baseline.covers(rule) => vec![whole(true)],
+            // A rule that was widened goes on having a baseline where it had one.
+            Some(baseline) => {
+                let covered = baseline.paths_within(rule).map(|path| Self { path, has_baseline: true });
+                covered.chain([whole(false)]).collect()
+            }
+        }
     }
 }
 

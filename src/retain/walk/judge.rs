@@ -3,7 +3,7 @@
 use super::claim::Claim;
 use super::{Sides, Walk};
 use crate::object::{Json, ListKey, Place, quirks};
-use crate::retain::decide::{self, HubsMove, Leaf, Reason, Verdict};
+use crate::retain::decide::{self, HubsMove, Leaf, Origin, Reason, Verdict};
 use crate::retain::outcome::Kept;
 use crate::retain::word;
 
@@ -32,7 +32,7 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 
     pub(super) fn list_key(&self, place: &Place<'a>, sides: Sides<'_, 'a>) -> ListKey {
-        let lists = [sides.observed, sides.written, sides.base].map(|list| list.map_or(&[][..], Json::items));
+        let lists = [sides.observed, sides.written, sides.base].map(Json::items_of);
         ListKey::of(place.field(), &lists, || self.evidence.ownership.list_key(place))
     }
 
@@ -74,20 +74,26 @@ impl<'a> Walk<'_, '_, 'a> {
 
     /// An item that the hub had and removed is gone, whatever was done to it here.
     fn when_item_is_removed(&self, leaf: &Leaf) -> Verdict {
-        Verdict::Land(if leaf.origin == decide::Origin::Local { Reason::ItemRemoved } else { Reason::NotLocal })
+        Verdict::Land(if leaf.origin == Origin::Local { Reason::ItemRemoved } else { Reason::NotLocal })
     }
 
     fn leaf(&self, claim: &Claim<'_>, place: &Place<'a>, sides: Sides<'_, 'a>) -> Leaf {
-        let (origin, hubs_move) = if claim.has_baseline() {
-            (self.evidence.origin(place, sides.observed, sides.base), self.hubs_move(place, sides))
-        } else if sides.observed.is_some() {
-            (self.evidence.ownership.origin(place, sides.observed), HubsMove::Unknown)
-        } else {
-            (decide::Origin::Hub, HubsMove::Unknown)
-        };
+        let origin = self.origin(claim, place, sides);
+        let hubs_move = if claim.has_baseline() { self.hubs_move(place, sides) } else { HubsMove::Unknown };
         let holder_is_removed = || self.gap.as_ref().is_some_and(|gap| self.hub_had(&gap.place, gap.is_in_baseline));
-        let is_displaced = sides.written.is_some() || (origin == decide::Origin::Unowned && holder_is_removed());
+        let is_displaced = sides.written.is_some() || (origin == Origin::Unowned && holder_is_removed());
         Leaf { origin, hubs_move, is_displaced }
+    }
+
+    pub(super) fn origin(&self, claim: &Claim<'_>, place: &Place<'a>, sides: Sides<'_, 'a>) -> Origin {
+        if claim.has_baseline() {
+            self.evidence.origin(place, sides.observed, sides.base)
+        } else if sides.observed.is_some() {
+            self.evidence.ownership.origin(place, sides.observed)
+        } else {
+            // Without a baseline, a removal here looks like an addition on the hub.
+            Origin::Hub
+        }
     }
 
     fn hubs_move(&self, place: &Place<'a>, sides: Sides<'_, 'a>) -> HubsMove {

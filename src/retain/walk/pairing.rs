@@ -17,8 +17,7 @@ pub(super) struct Pairing {
 }
 
 pub(super) fn pair(place: &Place<'_>, key: &ListKey, sides: Sides<'_, '_>, claims: &[Claim<'_>]) -> Pairing {
-    let [written, observed, base] =
-        [sides.written, sides.observed, sides.base].map(|list| list.map_or(&[][..], Json::items));
+    let [written, observed, base] = [sides.written, sides.observed, sides.base].map(Json::items_of);
     if !key.is_none() {
         let in_write: Vec<Partner> = key.pair(observed, written).into_iter().map(Partner::from).collect();
         let in_base = key.pair(observed, base);
@@ -28,13 +27,8 @@ pub(super) fn pair(place: &Place<'_>, key: &ListKey, sides: Sides<'_, '_>, claim
 
     let mut left_out = LeftOut::default();
     for claim in claims {
-        for (items, selection) in [(observed, claim.observed), (base, claim.base)] {
-            for (item, inner) in
-                selection.iter().flat_map(|list| &list.inside).filter_map(|(&at, inner)| Some((items.get(at)?, inner)))
-            {
-                left_out.add(item, inner);
-            }
-        }
+        left_out.add_selected(observed, claim.observed);
+        left_out.add_selected(base, claim.base);
     }
     let profiler = Profiler { left_out, claims, subject_is_key: SUBJECT_IS_KEY.contains(&place.field()) };
     let mut written = profiler.profiles(written, |claim| claim.written);

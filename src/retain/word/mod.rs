@@ -76,6 +76,25 @@ struct Sides<'s, 'a> {
     manifest: Option<&'s Json<'a>>,
 }
 
+impl<'a> Sides<'_, 'a> {
+    fn of_field(self, key: &str) -> Self {
+        Self {
+            observed: self.observed.and_then(|map| map.get(key)),
+            base: self.base.and_then(|map| map.get(key)),
+            manifest: self.manifest.and_then(|map| map.get(key)),
+        }
+    }
+
+    /// For each of these items, the same item in each of the three lists.
+    fn of_items(self, items: &[Json<'a>], key: &ListKey) -> Vec<Self> {
+        let mut observed = key.partners(items, Json::items_of(self.observed));
+        let mut base = key.partners(items, Json::items_of(self.base));
+        let mut manifest = key.partners(items, Json::items_of(self.manifest));
+        let next = || Some(Self { observed: observed.next()?, base: base.next()?, manifest: manifest.next()? });
+        std::iter::from_fn(next).collect()
+    }
+}
+
 struct Listener<'l, 'w, 'a> {
     evidence: &'l Evidence<'w, 'a>,
     karmadas: Option<KarmadaKeys<'l>>,
@@ -107,20 +126,16 @@ impl<'a> Listener<'_, '_, 'a> {
     }
 
     fn map(&mut self, place: &Place<'a>, written: &Json<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
-        let mut entries = Vec::new();
-        let manifests = sides.manifest;
         let stale = sides.observed.and_then(|observed| self.evidence.stale_parameters(place, written, observed));
-        for key in written.keys_with(sides.base.unwrap_or(&Json::Null)).filter(|key| Some(&***key) != stale) {
-            let at = |side: Option<&'_ Json<'a>>| side.and_then(|side| side.get(key)).cloned();
-            let observed = at(sides.observed);
-            let base = at(sides.base);
-            let manifest = at(sides.manifest);
-            let sides = Sides { observed: observed.as_ref(), base: base.as_ref(), manifest: manifest.as_ref() };
-            let there = place.key(key.clone());
-            let said = match written.get(key) {
-                Some(child) if self.is_synonym_claimed(place, key, manifests) => Some(child.clone()),
-                Some(child) => self.value(&there, child, sides),
-                None => self.unmentioned(sides),
+        let mut entries = Vec::new();
+        for (key, child, _) in written.beside(sides.base.unwrap_or(&Json::Null)) {
+            if stale == Some(key) {
+                continue;
+            }
+            let said = match child {
+                Some(child) if self.is_synonym_claimed(place, key, sides) => Some(child.clone()),
+                Some(child) => self.value(&place.key(key.clone()), child, sides.of_field(key)),
+                None => self.unmentioned(sides.of_field(key)),
             };
             entries.extend(said.map(|said| (key.clone(), said)));
         }
@@ -129,32 +144,32 @@ impl<'a> Listener<'_, '_, 'a> {
     }
 
     fn list(&mut self, place: &Place<'a>, written: &Json<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
-        let [observed, base, manifest] =
-            [sides.observed, sides.base, sides.manifest].map(|list| list.map_or(&[][..], Json::items));
         let ownership = &self.evidence.ownership;
-        let key = ListKey::of(place.field(), &[written.items(), observed, base], || ownership.list_key(place));
+        let items = written.items();
+        let base = Json::items_of(sides.base);
+        let versions = [items, Json::items_of(sides.observed), base];
+        let key = ListKey::of(place.field(), &versions, || ownership.list_key(place));
         if key.is_none() && !ownership.in_the_write(place).are_split() {
             return self.leaf(place, written, sides);
         }
-        let partners =
-            |from: &[Json<'a>], to| key.pair(from, to).into_iter().map(move |at| at.and_then(|at| <[_]>::get(to, at)));
-        let ours = written.items();
-        let others = partners(ours, observed).zip(partners(ours, base)).zip(partners(ours, manifest));
-        let mut items = Vec::new();
-        for (index, (item, ((observed, base), manifest))) in ours.iter().zip(others).enumerate() {
-            let said = self.value(&place.item(index, item, &key), item, Sides { observed, base, manifest });
-            let identity = item.filtered(|field| key.has(field));
-            items.extend(
-                said.map(|said| if key.is_none() { said } else { said.with_all(identity.entries().iter().cloned()) }),
-            );
+
+        let mut word = Vec::new();
+        for (index, (item, sides)) in items.iter().zip(sides.of_items(items, &key)).enumerate() {
+            let Some(said) = self.value(&place.item(index, item, &key), item, sides) else { continue };
+            if key.is_none() {
+                word.push(said);
+            } else {
+                // Whoever owns the key, the item cannot be known again without it.
+                let identity = item.filtered(|field| key.has(field));
+                word.push(said.with_all(identity.entries().iter().cloned()));
+            }
         }
-        let others = partners(base, ours).zip(partners(base, observed)).zip(partners(base, manifest));
-        for (item, ((_, observed), manifest)) in
-            base.iter().zip(others).filter(|(_, ((written, _), _))| written.is_none())
-        {
-            items.extend(self.unmentioned(Sides { observed, base: Some(item), manifest }));
+        for (in_the_write, sides) in key.pair(base, items).into_iter().zip(sides.of_items(base, &key)) {
+            if in_the_write.is_none() {
+                word.extend(self.unmentioned(sides));
+            }
         }
-        (!items.is_empty()).then(|| Json::List(items.into()))
+        (!word.is_empty()).then(|| Json::List(word.into()))
     }
 
     /// For what the baseline has and the write lacks. A patch need not mention what was removed here.
@@ -199,14 +214,9 @@ impl<'a> Listener<'_, '_, 'a> {
     }
 
     /// A manifest that has `serviceAccountName` has said `serviceAccount` too.
-    fn is_synonym_claimed(&self, holder: &Place<'a>, field: &str, manifest: Option<&Json<'a>>) -> bool {
-        let others = quirks::synonyms(holder.name(), field).iter().filter(|other| **other != field);
-        let is_claimed = |other: &&'static str| {
-            let sides =
-                Sides { observed: None, base: None, manifest: manifest.and_then(|manifest| manifest.get(other)) };
-            self.is_claimed(&holder.key(*other), sides)
-        };
-        others.into_iter().any(is_claimed)
+    fn is_synonym_claimed(&self, holder: &Place<'a>, field: &str, sides: Sides<'_, 'a>) -> bool {
+        let mut others = quirks::synonyms(holder.name(), field).iter().filter(|other| **other != field);
+        others.any(|other| self.is_claimed(&holder.key(*other), sides.of_field(other)))
     }
 
     /// What the hub has to say about a value that the write only carries along.

@@ -72,27 +72,27 @@ impl<'a> Search<'_, '_, 'a> {
         let inside = |position: usize| if selection.itself { Some(selection) } else { selection.inside.get(&position) };
         match written {
             Json::Map(entries) => {
-                let rest = entries.iter().enumerate().filter_map(|(position, (key, child))| {
-                    match base.get(key).zip(inside(position)) {
-                        Some((base, inner)) => {
-                            Some((key.clone(), self.value(&place.key(key.clone()), child, base, inner)?))
-                        }
-                        None => Some((key.clone(), child.clone())),
-                    }
-                });
-                Json::Map(rest.collect())
+                let mut rest = Vec::new();
+                for (position, (key, child)) in entries.iter().enumerate() {
+                    let left = match (base.get(key), inside(position)) {
+                        (Some(base), Some(inner)) => self.value(&place.key(key.clone()), child, base, inner),
+                        _ => Some(child.clone()),
+                    };
+                    rest.extend(left.map(|left| (key.clone(), left)));
+                }
+                Json::Map(rest.into())
             }
             Json::List(items) => {
-                let key =
-                    ListKey::of(place.field(), &[items, base.items()], || self.evidence.ownership.list_key(place));
-                let partners = key.pair(items, base.items()).into_iter().map(|at| at.and_then(|at| base.child(at)));
-                let rest = items.iter().zip(partners).enumerate().filter_map(|(index, (item, base))| {
-                    match base.zip(inside(index)) {
-                        Some((base, inner)) => self.value(&place.item(index, item, &key), item, base, inner),
-                        None => Some(item.clone()),
-                    }
-                });
-                Json::List(rest.collect())
+                let declared = || self.evidence.ownership.list_key(place);
+                let key = ListKey::of(place.field(), &[items, base.items()], declared);
+                let mut rest = Vec::new();
+                for (index, (item, base)) in items.iter().zip(key.partners(items, base.items())).enumerate() {
+                    rest.extend(match (base, inside(index)) {
+                        (Some(base), Some(inner)) => self.value(&place.item(index, item, &key), item, base, inner),
+                        _ => Some(item.clone()),
+                    });
+                }
+                Json::List(rest.into())
             }
             leaf => leaf.clone(),
         }
