@@ -74,6 +74,11 @@ impl<'p, 'a> Profile<'p, 'a> {
         Self { item, traits, class, latitude }
     }
 
+    /// Whether two items have anything in common besides a position.
+    pub fn resembles(&self, other: &Self) -> bool {
+        self.traits == other.traits || self.closeness(other) > 0
+    }
+
     fn allows(&self, other: &Self, latitude: Latitude) -> bool {
         self.class == other.class && self.latitude >= latitude && other.latitude >= latitude
     }

@@ -113,6 +113,11 @@ impl<'a> Place<'a> {
         quirks::is_invalid_in_part(self.parent().map_or("", Self::name), self.field())
     }
 
+    /// Whether the API server gives this field this value when it is left out.
+    pub fn has_default(&self, api_version: &str, value: &Json<'_>) -> bool {
+        quirks::is_default(api_version, self.parent().map_or("", Self::name), self.field(), value)
+    }
+
     /// Whether this is a field by which the item around it is known.
     pub fn is_key_of_item(&self) -> bool {
         matches!(self.parent().and_then(Self::last_step), Some(Step::Item { key, .. }) if key.has(self.field()))

@@ -53,11 +53,34 @@ pub fn is_granular(field: &str) -> bool {
     is_always_sent(field) || AFFINITIES.contains(&field) || OTHERS.contains(&field)
 }
 
-/// Whether this is what the API server gives a workload's field that is left out.
+/// Maps of quantities, which the API server stores in one spelling.
+pub fn holds_quantities(field: &str) -> bool {
+    matches!(field, "requests" | "limits")
+}
+
+/// Whether this is what the API server gives a workload's or a Service's field that is left out.
 ///
 /// Source: `defaults.go` in `pkg/apis/{apps,batch,core}/v1`.
 pub fn is_default(api_version: &str, holder: &str, field: &str, value: &Json<'_>) -> bool {
-    let default = match field {
+    let default = match api_version {
+        "apps/v1" | "batch/v1" => default_in_a_workload(holder, field),
+        "v1" if holder == "spec" => default_in_a_service(field),
+        _ => None,
+    };
+    default.as_ref() == Some(value)
+}
+
+fn default_in_a_service(field: &str) -> Option<Json<'static>> {
+    match field {
+        "externalTrafficPolicy" | "internalTrafficPolicy" => Some(Json::String("Cluster".into())),
+        "allocateLoadBalancerNodePorts" => Some(Json::Bool(true)),
+        "sessionAffinity" => Some(Json::String("None".into())),
+        _ => None,
+    }
+}
+
+fn default_in_a_workload(holder: &str, field: &str) -> Option<Json<'static>> {
+    Some(match field {
         "replicas" | "timeoutSeconds" | "successThreshold" => Json::Number(1.into()),
         "failureThreshold" => Json::Number(3.into()),
         "periodSeconds" | "revisionHistoryLimit" => Json::Number(10.into()),
@@ -73,9 +96,8 @@ pub fn is_default(api_version: &str, holder: &str, field: &str, value: &Json<'_>
         "imagePullPolicy" => Json::String("IfNotPresent".into()),
         "maxSurge" | "maxUnavailable" => Json::String("25%".into()),
         "type" => Json::String("RollingUpdate".into()),
-        _ => return false,
-    };
-    matches!(api_version, "apps/v1" | "batch/v1") && *value == default
+        _ => return None,
+    })
 }
 
 /// Such a map says no more when it is empty than when it is not there.

@@ -1,5 +1,7 @@
 //! A Kubernetes object of any kind.
 
+use base64::prelude::*;
+
 use super::json::{Json, Layout, SyntaxError};
 
 pub const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
@@ -47,6 +49,18 @@ impl<'a> Object<'a> {
 
     pub fn is_secret(&self) -> bool {
         self.kind() == "Secret"
+    }
+
+    /// The manifest as admission sees it: the API server has moved a Secret's `stringData` into `data` by then.
+    pub fn with_string_data_moved(self) -> Self {
+        let texts = self.body.entries_at(&["stringData"]);
+        if !self.is_secret() || texts.is_empty() {
+            return self;
+        }
+        let encoded = |text: &Json<'a>| Json::String(BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into());
+        let data = self.body.get("data").unwrap_or(&Json::Null);
+        let data = data.with_all(texts.iter().map(|(key, text)| (key.clone(), encoded(text))));
+        Self { body: self.body.with(&["data"], Some(data)).with(&["stringData"], None), ..self }
     }
 
     /// The object in one piece again.

@@ -75,13 +75,13 @@ pub fn differences<'a>(
         let covering = baseline.own_rules();
         let keeping = covering.iter().filter(|(id, _)| !plan.annotations.skips(id));
         let keeping: Vec<_> = keeping.map(|(id, rule)| Named { id: id.clone(), rule }).collect();
-        survey.add_covered(against(baseline, &keeping, &object.body, &evidence), Some);
+        survey.add_covered(kept_against(baseline, &keeping, &object.body, &evidence), Some);
 
         // A skipped rule covers fields that it does not keep. So does one for a single manager's fields.
         let for_anyone: Vec<_> =
             covering.iter().map(|(id, rule)| (id, Rule { managers: None, ..rule.clone() })).collect();
         let for_anyone: Vec<_> = for_anyone.iter().map(|(id, rule)| Named { id: (*id).clone(), rule }).collect();
-        survey.add_covered(against(baseline, &for_anyone, &object.body, &evidence), |_| None);
+        survey.add_covered(kept_against(baseline, &for_anyone, &object.body, &evidence), |_| None);
     }
 
     // Ownership tells nothing while the syncer's own fields cannot be told from the rest.
@@ -123,11 +123,25 @@ pub(super) fn against<'a>(
     body: &Json<'a>,
     evidence: &Evidence<'_, 'a>,
 ) -> Vec<Kept<'a>> {
+    let mut kept = kept_against(baseline, rules, body, evidence);
+    kept.retain(|one| !is_a_default(one, evidence));
+    kept
+}
+
+/// The same with defaults and other webhooks' values, which stay too.
+fn kept_against<'a>(
+    baseline: &Baseline<'a>,
+    rules: &[Named<'_>],
+    body: &Json<'a>,
+    evidence: &Evidence<'_, 'a>,
+) -> Vec<Kept<'a>> {
     let versions = Versions { written: &baseline.hub, observed: &guard::content_of(body), baseline: Some(baseline) };
     let selected = Effort::full().spend_on(|budget| Selected::all(rules.iter().cloned(), versions, budget));
-    let mut kept = walk::merge(&selected.unwrap_or_default(), versions, evidence).findings.kept;
-    kept.retain(|one| evidence.origin(&one.place, one.value.as_ref(), one.written.as_ref()) != Origin::Unowned);
-    kept
+    walk::merge(&selected.unwrap_or_default(), versions, evidence).findings.kept
+}
+
+fn is_a_default<'a>(kept: &Kept<'a>, evidence: &Evidence<'_, 'a>) -> bool {
+    evidence.origin(&kept.place, kept.value.as_ref(), kept.written.as_ref()) == Origin::Unowned
 }
 
 /// A local value that was found without the baseline's help.
@@ -159,7 +173,10 @@ impl<'s, 'w, 'a> Survey<'s, 'w, 'a> {
     /// `keeper` turns the rule that covers a place into the one that keeps it.
     fn add_covered(&mut self, covered: Vec<Kept<'a>>, keeper: fn(RuleId) -> Option<RuleId>) {
         let start = self.found.len();
-        for Kept { place, value, written, rule, .. } in covered {
+        let (defaults, local): (Vec<_>, Vec<_>) = covered.into_iter().partition(|one| is_a_default(one, self.evidence));
+        // The hub leaves these out, so they do not differ from it, whoever owns them.
+        self.taken.extend(defaults.iter().map(|one| one.place.fingerprint()));
+        for Kept { place, value, written, rule, .. } in local {
             let hub = match &written {
                 _ if self.is_hidden_by_karmada(&place) => HubValue::Unknown,
                 Some(written) => HubValue::of(written),

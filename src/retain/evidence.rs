@@ -10,8 +10,9 @@ use super::marks::{LAST_APPLIED, OCM_MANAGERS_START};
 use super::ownership::Ownership;
 use super::write::{Ignoring, Style, have_same_content};
 use super::{Baselines, Settings, Write};
+use crate::object::quantity::Quantity;
 use crate::object::quirks::{Group, Members};
-use crate::object::{Json, Place, quirks};
+use crate::object::{Json, Object, Place, quirks};
 
 pub struct Evidence<'w, 'a> {
     pub write: Write<'w, 'a>,
@@ -62,23 +63,31 @@ impl<'w, 'a> Evidence<'w, 'a> {
     /// The manifest that `kubectl apply` or Argo CD leaves in an annotation, if it is this writer's.
     pub fn last_applied(&self) -> Option<&Json<'a>> {
         let read = || {
-            let text = self
-                .write
-                .desired
-                .annotation(LAST_APPLIED)
-                .filter(|_| matches!(self.style, Style::Patch | Style::Housekeeping))?;
+            let text = self.write.desired.annotation(LAST_APPLIED)?;
             let owners = self.ownership.in_the_write(&Place::of(&["metadata", "annotations", LAST_APPLIED]));
-            if self.ownership.are_only_local(&owners) {
-                return None;
-            }
-            Json::parse(text).ok()?.detached()
+            if self.ownership.are_only_local(&owners) { None } else { read_manifest(text) }
         };
-        self.last_applied.get_or_init(read).as_ref()
+        let is_a_patch = matches!(self.style, Style::Patch | Style::Housekeeping);
+        if is_a_patch { self.last_applied.get_or_init(read).as_ref() } else { None }
+    }
+
+    /// The last-applied manifest that this write replaces. The patch resets each field that only that one has.
+    pub fn replaced_manifest(&self) -> Option<Json<'a>> {
+        let text = self.write.observed.annotation(LAST_APPLIED)?;
+        let is_replaced = self.write.desired.annotation(LAST_APPLIED) != Some(text) && self.last_applied().is_some();
+        if is_replaced { read_manifest(text) } else { None }
+    }
+
+    /// Whether the applied manifest has a place. One that says `stringData.a` has said `data.a`, but does not own it.
+    pub fn is_in_the_applied_manifest(&self, place: &Place<'a>) -> bool {
+        let is_secret_data = self.write.desired.is_secret() && place.parent().is_some_and(|map| map.is(&["data"]));
+        self.ownership.is_applied(place)
+            || (is_secret_data && self.ownership.is_applied(&Place::of(&["stringData"]).key(place.field().to_owned())))
     }
 
     /// Whose doing an observed value is, or its absence, given what the baseline has there.
     pub fn origin(&self, place: &Place<'a>, observed: Option<&Json<'a>>, base: Option<&Json<'a>>) -> Origin {
-        if is_same(place.field(), observed, base) {
+        if is_same_at(place, observed, base) {
             return Origin::Hub;
         }
         // A patch or an apply does not show the default of a field that someone here owns, so the baseline may lack it.
@@ -89,17 +98,31 @@ impl<'w, 'a> Evidence<'w, 'a> {
     }
 
     pub fn is_default(&self, place: &Place<'a>, value: &Json<'a>) -> bool {
-        let holder = place.parent().map_or("", Place::name);
-        quirks::is_default(self.write.desired.api_version(), holder, place.field(), value)
+        place.has_default(self.write.desired.api_version(), value)
     }
 
-    pub fn hubs_move(&self, field: &str, written: Option<&Json<'a>>, base: Option<&Json<'a>>) -> HubsMove {
-        if is_same(field, written, base) || self.style == Style::Housekeeping {
+    pub fn hubs_move(&self, place: &Place<'a>, written: Option<&Json<'a>>, base: Option<&Json<'a>>) -> HubsMove {
+        if is_same_at(place, written, base) || self.style == Style::Housekeeping {
             HubsMove::Same
         } else {
             HubsMove::Changed
         }
     }
+}
+
+/// A manifest that has not been through the API server may spell `500m` as `0.5`.
+fn is_same_at<'a>(place: &Place<'a>, one: Option<&Json<'a>>, other: Option<&Json<'a>>) -> bool {
+    let is_same_quantity = || {
+        let quantities = one.and_then(Quantity::of).zip(other.and_then(Quantity::of));
+        quantities.is_some_and(|(one, other)| one.compare(other).is_eq())
+    };
+    is_same(place.field(), one, other)
+        || (place.parent().is_some_and(|map| quirks::holds_quantities(map.field())) && is_same_quantity())
+}
+
+fn read_manifest<'a>(text: &str) -> Option<Json<'a>> {
+    let body = Json::parse(text).ok()?.detached()?;
+    Some(Object { body, managed_fields: None }.with_string_data_moved().body)
 }
 
 /// The API server and `empty-structs` both add and drop empty structs, so those are nobody's change.

@@ -104,7 +104,7 @@ fn advise<'a>(reverted: &mut [Reverted<'a>], plan: &Plan<'_>, evidence: &Evidenc
         return;
     }
     let source = guard::for_rules(sides.observed, sides.result, &evidence.ownership);
-    let versions = Versions { written: sides.result, observed: &source, baseline: None };
+    let versions = Versions { written: sides.result, observed: &source, baseline: evidence.baseline.as_ref() };
     let keeps = |named: Named<'_>, place: &Place<'a>| {
         let Ok(selected) = plan.effort.spend_on(|budget| Selected::all([named], versions, budget)) else {
             return false;

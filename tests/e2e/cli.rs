@@ -253,6 +253,21 @@ fn the_hubs_earlier_manifest_tells_which_side_changed_a_field() {
 }
 
 #[test]
+fn explain_reads_string_data_as_the_api_server_does() {
+    let folder = Folder::new();
+    let secret =
+        |part: &str, data: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, part: data});
+    let rules = json!({"rules": [{"path": "data", "keep": "UntilHubChanges"}]});
+    let rules = folder.write("policy.json", policy("p", &secret("data", json!({})), rules).to_string());
+    let previous = folder.write("previous.json", secret("stringData", json!({"a": "1", "b": "1"})).to_string());
+    let desired = secret("stringData", json!({"a": "2", "b": "1"}));
+    let observed = secret("data", json!({"a": "TA==", "b": "TA=="}));
+    let flags = ["--policy", &rules, "--previous", &previous, "-o=json"];
+    let told = explain(desired.to_string(), observed.to_string(), &flags).success();
+    assert_eq!(serde_json::from_str::<Value>(&told).unwrap(), secret("data", json!({"a": "Mg==", "b": "TA=="})));
+}
+
+#[test]
 fn test_takes_a_whole_number_for_the_same_with_a_fraction() {
     let folder = Folder::new();
     for (expected, code) in [(2.0, 0), (2.5, 1)] {

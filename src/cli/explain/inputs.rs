@@ -31,10 +31,11 @@ pub struct Objects<'a> {
 
 impl<'a> Objects<'a> {
     pub fn parse(versions: &'a Versions) -> Result<Self> {
+        let parse_manifest = |text: &'a str| Object::parse(text).map(Object::with_string_data_moved);
         Ok(Self {
-            desired: Object::parse(&versions.desired)?,
+            desired: parse_manifest(&versions.desired)?,
             observed: versions.observed.as_deref().map(Object::parse).transpose()?,
-            previous: versions.previous.as_deref().map(Object::parse).transpose()?,
+            previous: versions.previous.as_deref().map(parse_manifest).transpose()?,
             remarks: &versions.remarks,
         })
     }

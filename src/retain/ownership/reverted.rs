@@ -70,7 +70,10 @@ impl<'a> Search<'_, '_, 'a> {
                 Some((field, _)) => place.key(field.clone()),
                 None => place.item(index, value, &key),
             };
-            if self.is_no_news(&there) {
+            // The API server fills in defaults once more after admission.
+            let comes_back =
+                new.get(name).is_none() && there.has_default(self.ownership.write.desired.api_version(), value);
+            if comes_back || self.is_no_news(&there) {
                 continue;
             }
             let is_removed_item = there.list().is_some() && new.get(name).is_none();

@@ -77,6 +77,39 @@ fn a_keep_line_is_advised_only_where_it_would_work() {
 }
 
 #[test]
+fn a_keep_line_that_is_there_already_is_not_advised() {
+    let routes =
+        |routes: Value| with_metadata(widget(json!({"routes": routes})), json!({"annotations": {KEEP: "spec.routes"}}));
+    let first = json!({"path": "/", "to": "a"});
+    let second = |to| json!({"path": "/old", "to": to});
+    let hubs = ("hub", EARLY, json!({"f:metadata": {"f:annotations": {format!("f:{KEEP}"): {}}}}));
+    let observed =
+        edited(routes(json!([first, second("mine")])), &[hubs, ("me", LATE, json!({"f:spec": {"f:routes": {}}}))]);
+    let mut case = Case::new(routes(json!([first])), observed);
+    case.previous = Some(routes(json!([first, second("b")])));
+    assert_eq!(case.review().remedies, [Remedy::Unknown]);
+}
+
+#[test]
+fn a_default_is_not_reverted() {
+    let service = |spec: Value| json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": spec});
+    for (policy, reverted) in [("Cluster", 0), ("Local", 1)] {
+        let mine = ("me", LATE, json!({"f:spec": {"f:externalTrafficPolicy": {}}}));
+        let mut observed = edited(service(json!({"externalTrafficPolicy": policy})), &[hubs(EARLY), mine]);
+        observed["metadata"]["managedFields"][1]["apiVersion"] = "v1".into();
+        assert_eq!(Case::new(service(json!({})), observed).review().reverted.len(), reverted, "{policy}");
+    }
+
+    let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}});
+    let case = Case::new(
+        widget(json!({"strategy": {"type": "Recreate"}})),
+        edited(widget(json!({"other": 1, "strategy": strategy})), &[hubs(EARLY)]),
+    );
+    let reviewed = case.rule("spec.strategy", "IfLocal").review();
+    assert_eq!((reviewed.warnings, reviewed.reverted), (vec![], vec![]));
+}
+
+#[test]
 fn what_a_script_undid_is_not_kept() {
     let case =
         Case::new(widget(json!({"a": 2, "m": {"x": 2}})), widget(json!({"a": 1, "b": 1, "c": 1, "m": {"x": 1}})));

@@ -58,6 +58,15 @@ fn the_larger_number_or_quantity_stays() {
 }
 
 #[test]
+fn another_spelling_of_a_request_is_no_change_on_the_hub() {
+    let cpu = |cpu: &str| json!({"requests": {"cpu": cpu}});
+    for (hub, expected) in [("0.5", "750m"), ("0.6", "0.6")] {
+        let reviewed = three_way(cpu("500m"), cpu("750m"), cpu(hub)).rule("spec", "UntilHubChanges").review();
+        assert_eq!(reviewed.result["spec"], cpu(expected));
+    }
+}
+
+#[test]
 fn a_line_of_the_keep_annotation_may_name_its_mode() {
     let review = |lines: &str| {
         let mut case = three_way(json!({"a": 1, "a:b": 1}), json!({"a": 2, "a:b": 2}), json!({"a": 3, "a:b": 1}));
@@ -101,6 +110,8 @@ fn lists_of_maps_merge_item_by_item_and_lists_of_scalars_are_one_value() {
         (json!([a]), json!([a, x]), json!([x, a]), json!([x, a])),
         (json!([a]), json!([a, b]), json!([b]), json!([b])),
         (json!([a, b]), json!([route("a", 9), b]), json!([b]), json!([b])),
+        (json!([a, x]), json!([a]), json!([a, y]), json!([a, y])),
+        (json!([x, a]), json!([x]), json!([x, route("a", 9)]), json!([x])),
         (json!(["a"]), json!(["a", "here"]), json!(["a", "hub"]), json!(["a", "here"])),
     ] {
         let case = three_way(json!({"list": base}), json!({"list": here}), json!({"list": hub}));

@@ -66,6 +66,18 @@ fn a_local_value_that_does_not_fit_gives_way_and_says_so() {
         (cpu("1", "4"), cpu("1", "2"), cpu("3", "4"), "requests and limits"),
         (gpu("1", "1"), gpu("1", "2"), gpu("1", "1"), "requests and limits"),
         (plain(), ports(&[80]), ports(&[81]), "another port has its name"),
+        (
+            json!({"maxReplicas": 9}),
+            json!({"minReplicas": 4, "maxReplicas": 9}),
+            json!({"maxReplicas": 3}),
+            "minReplicas",
+        ),
+        (
+            json!({"schedule": "@daily"}),
+            json!({"schedule": "TZ=UTC @daily"}),
+            json!({"schedule": "@daily", "timeZone": "UTC"}),
+            "time zone",
+        ),
         (labelled("1"), labelled("2"), labelled("1"), "the selector"),
         (
             plain(),

@@ -1,15 +1,17 @@
 //! Fields that are each valid, but not together. docs/merging.md has the same table.
 //!
-//! Source: `pkg/apis/core/validation/validation.go` and `pkg/apis/apps/validation/validation.go` in Kubernetes.
+//! Source: `pkg/apis/core/validation/validation.go` and its siblings for `apps`, `batch` and `autoscaling` in Kubernetes.
 
 use std::collections::HashSet;
 
-use super::{containers, items, name};
+use super::{containers, items, jobs, name, number};
 use crate::object::Json;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Within {
     Spec,
+    /// A Job's spec, be it in a CronJob.
+    Job,
     Pod,
     /// Init containers too.
     Containers,
@@ -19,7 +21,7 @@ pub enum Within {
 pub struct Conflict {
     pub within: Within,
     arises: fn(&Json<'_>) -> bool,
-    /// These become the hub's one after the other, until the conflict is gone.
+    /// These become the hub's one after the other, until the conflict is gone. A dot leads into a struct.
     fields: &'static [&'static str],
     pub why: &'static str,
 }
@@ -136,6 +138,47 @@ pub const CONFLICTS: &[Conflict] = &[
         fields: &["updateStrategy"],
         why: "exactly one of a DaemonSet's maxSurge and maxUnavailable must be zero",
     },
+    Conflict {
+        within: Within::Spec,
+        arises: |spec| exceeds(spec, "minReplicas", "maxReplicas"),
+        fields: &["minReplicas", "maxReplicas"],
+        why: "minReplicas cannot exceed maxReplicas",
+    },
+    Conflict {
+        within: Within::Spec,
+        arises: |spec| {
+            spec.get("timeZone").is_some() && spec.str_at(&["schedule"]).is_some_and(|text| text.contains("TZ"))
+        },
+        fields: &["timeZone", "schedule"],
+        why: "a schedule with a time zone of its own allows no timeZone",
+    },
+    Conflict {
+        within: Within::Job,
+        arises: jobs::has_unfit_failure_policy,
+        fields: &[
+            "podReplacementPolicy",
+            "template.spec.restartPolicy",
+            "backoffLimitPerIndex",
+            "podFailurePolicy",
+            "template.spec.initContainers",
+            "template.spec.containers",
+        ],
+        why: "podFailurePolicy must fit the Job's restarts, replacements, indexes and containers",
+    },
+    Conflict {
+        within: Within::Job,
+        arises: jobs::has_unfit_indexes,
+        fields: &[
+            "maxFailedIndexes",
+            "backoffLimitPerIndex",
+            "successPolicy",
+            "completionMode",
+            "completions",
+            "template.spec.restartPolicy",
+            "podFailurePolicy",
+        ],
+        why: "settings for indexes need an Indexed Job with enough completions",
+    },
 ];
 
 impl Conflict {
@@ -143,7 +186,8 @@ impl Conflict {
         let mut merged = merged.clone();
         if (self.arises)(&merged) && !(self.arises)(written) {
             for field in self.fields {
-                merged = merged.with(&[field], written.get(field).cloned());
+                let keys: Vec<_> = field.split('.').collect();
+                merged = merged.with(&keys, written.at(&keys).cloned());
                 if !(self.arises)(&merged) {
                     break;
                 }
@@ -187,13 +231,10 @@ fn count_zeros(spec: &Json<'_>, strategy: &str) -> Option<usize> {
     Some([update.get("maxSurge")?, update.get("maxUnavailable")?].iter().filter(is_zero).count())
 }
 
-fn is_on(holder: &Json<'_>, keys: &[&str]) -> bool {
-    holder.at(keys) == Some(&Json::Bool(true))
+fn exceeds(holder: &Json<'_>, field: &str, limit: &str) -> bool {
+    number(holder, field).zip(number(holder, limit)).is_some_and(|(value, limit)| value > limit)
 }
 
-fn number(holder: &Json<'_>, field: &str) -> Option<i64> {
-    match holder.get(field)? {
-        Json::Number(number) => number.as_i64(),
-        _ => None,
-    }
+fn is_on(holder: &Json<'_>, keys: &[&str]) -> bool {
+    holder.at(keys) == Some(&Json::Bool(true))
 }

@@ -1,6 +1,7 @@
 //! Mends a merge that the API server would refuse although it accepts each side alone.
 
 mod conflicts;
+mod jobs;
 mod pairs;
 
 use std::collections::HashSet;
@@ -11,6 +12,8 @@ use super::RuleId;
 use super::draft::Draft;
 use crate::object::quirks::{CONTAINER_LISTS, POD_SPECS};
 use crate::object::{Json, ListKey, Place, diff};
+
+const IN_A_CRON_JOB: &[&str] = &["spec", "jobTemplate", "spec"];
 
 /// Takes a merged struct and the written one, and gives the merged one with as little as possible given way.
 type Repair<'r, 'a> = &'r dyn Fn(&Json<'a>, &Json<'a>) -> Json<'a>;
@@ -35,7 +38,8 @@ pub fn mend<'a>(draft: &mut Draft<'a>, rule: &RuleId, written: &Json<'a>, observ
     repair(Within::Containers, "requests and limits would not fit each other", &pairs::fitting_resources);
     repair(Within::Pod, "requests and limits would not fit each other", &pairs::fitting_resources);
     repair(Within::Spec, "the selector would not match the labels", &pairs::selected_labels);
-    for conflict in CONFLICTS {
+    // A Job's conflicts share fields, so to mend the last may cause the first.
+    for conflict in CONFLICTS.iter().chain(CONFLICTS.iter().filter(|conflict| conflict.within == Within::Job)) {
         repair(conflict.within, conflict.why, &|merged, written| conflict.repaired(merged, written));
     }
     if let Some(pod) = pod {
@@ -53,6 +57,10 @@ impl Within {
     ) -> Json<'a> {
         let lists: &[&str] = match self {
             Self::Spec => return repaired_at(&["spec"], merged, written, repair),
+            Self::Job => {
+                let job: &[&str] = if merged.at(IN_A_CRON_JOB).is_some() { IN_A_CRON_JOB } else { &["spec"] };
+                return repaired_at(job, merged, written, repair);
+            }
             Self::Pod => return pod.map_or(merged.clone(), |pod| repaired_at(pod, merged, written, repair)),
             Self::Containers => &CONTAINER_LISTS,
             Self::InitContainers => &["initContainers"],
@@ -135,4 +143,11 @@ fn containers<'j, 'a>(pod: &'j Json<'a>) -> impl Iterator<Item = &'j Json<'a>> {
 
 fn name<'j>(item: &'j Json<'_>) -> Option<&'j str> {
     item.str_at(&["name"])
+}
+
+fn number(holder: &Json<'_>, field: &str) -> Option<i64> {
+    match holder.get(field)? {
+        Json::Number(number) => number.as_i64(),
+        _ => None,
+    }
 }

@@ -87,7 +87,7 @@ impl<'a> Walk<'_, '_, 'a> {
         };
         let origin = if members.iter().any(is_chosen_here) { Origin::Local } else { Origin::Hub };
         let hubs_move = if claim.has_baseline() {
-            self.evidence.hubs_move("", Some(&choices.hubs), Some(&choices.base))
+            self.evidence.hubs_move(&Place::default(), Some(&choices.hubs), Some(&choices.base))
         } else {
             HubsMove::Unknown
         };

@@ -103,7 +103,7 @@ impl<'a> Walk<'_, '_, 'a> {
             {
                 HubsMove::Same
             }
-            _ => self.evidence.hubs_move(place.field(), sides.written, sides.base),
+            _ => self.evidence.hubs_move(place, sides.written, sides.base),
         }
     }
 

@@ -4,7 +4,9 @@ use super::claim::{Claim, Positions};
 use super::{Merged, Sides, Walk};
 use crate::object::quirks::Group;
 use crate::object::{Json, Place};
+use crate::retain::decide::Origin;
 use crate::retain::draft::GaveWay;
+use crate::retain::outcome::Kept;
 use crate::retain::write::Style;
 
 impl<'a> Walk<'_, '_, 'a> {
@@ -30,7 +32,11 @@ impl<'a> Walk<'_, '_, 'a> {
 
     /// Takes back what was kept since there were so many.
     pub(super) fn give_way(&mut self, kept_before: usize, why: &'static str) {
-        let lost = self.findings.kept.drain(kept_before..).filter(|kept| kept.value.is_some());
+        let ownership = &self.evidence.ownership;
+        let is_someones = |kept: &Kept<'a>| {
+            kept.value.is_some() && ownership.origin(&kept.place, kept.value.as_ref()) != Origin::Unowned
+        };
+        let lost = self.findings.kept.drain(kept_before..).filter(is_someones);
         self.findings.gave_way.extend(lost.map(|kept| GaveWay { place: kept.place, why }));
     }
 

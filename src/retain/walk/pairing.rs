@@ -68,6 +68,12 @@ fn through_baseline<'a>(
     let in_write: Vec<_> = in_write.collect();
     let in_base: Vec<_> = to_base.iter().map(|partner| partner.index()).collect();
     let mut removed_here = removed_here(&in_write, &in_base, base_to_write.into_iter().map(Partner::index).collect());
+    // A position alone is too little reason to keep an item of the hub's out.
+    removed_here.retain(|at| {
+        let earlier = at.base.and_then(|position| base.get(position));
+        let now = at.written.and_then(|position| written.get(position));
+        earlier.zip(now).is_some_and(|(earlier, now)| earlier.resembles(now))
+    });
     // An item that seems removed may be one that was changed beyond telling.
     if to_base.contains(&Partner::Unclear) {
         removed_here.clear();

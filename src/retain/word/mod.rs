@@ -6,7 +6,7 @@
 //! |---|---|
 //! | whole | it is no finalizer or owner, no label or annotation that Karmada or OCM merged in, no labelled count |
 //! | apply | the applier owns it |
-//! | patch | the last-applied manifest has it |
+//! | patch | the last-applied manifest has it, or has just dropped it |
 //!
 //! Otherwise the hub has said nothing new there, and the baseline keeps what it had.
 
@@ -60,7 +60,13 @@ pub fn hubs_word<'a>(
         defaults: BTreeSet::new(),
         still_local: Vec::new(),
     };
-    let sides = Sides { observed: Some(&write.observed.body), base: base.as_ref(), manifest: evidence.last_applied() };
+    let replaced_manifest = evidence.replaced_manifest();
+    let sides = Sides {
+        observed: Some(&write.observed.body),
+        base: base.as_ref(),
+        manifest: evidence.last_applied(),
+        replaced_manifest: replaced_manifest.as_ref(),
+    };
     let hub = listener.value(&Place::default(), &written, sides).unwrap_or_else(Json::empty_map);
     let applied =
         evidence.applier().map(|manager| Applied { manager: manager.to_owned(), defaults: listener.defaults });
@@ -74,6 +80,8 @@ struct Sides<'s, 'a> {
     base: Option<&'s Json<'a>>,
     /// The last-applied one.
     manifest: Option<&'s Json<'a>>,
+    /// The last-applied one before this write, if it was another.
+    replaced_manifest: Option<&'s Json<'a>>,
 }
 
 impl<'a> Sides<'_, 'a> {
@@ -82,15 +90,24 @@ impl<'a> Sides<'_, 'a> {
             observed: self.observed.and_then(|map| map.get(key)),
             base: self.base.and_then(|map| map.get(key)),
             manifest: self.manifest.and_then(|map| map.get(key)),
+            replaced_manifest: self.replaced_manifest.and_then(|map| map.get(key)),
         }
     }
 
-    /// For each of these items, the same item in each of the three lists.
+    /// For each of these items, the same item in each version of the list.
     fn of_items(self, items: &[Json<'a>], key: &ListKey) -> Vec<Self> {
         let mut observed = key.partners(items, Json::items_of(self.observed));
         let mut base = key.partners(items, Json::items_of(self.base));
         let mut manifest = key.partners(items, Json::items_of(self.manifest));
-        let next = || Some(Self { observed: observed.next()?, base: base.next()?, manifest: manifest.next()? });
+        let mut replaced = key.partners(items, Json::items_of(self.replaced_manifest));
+        let next = || {
+            Some(Self {
+                observed: observed.next()?,
+                base: base.next()?,
+                manifest: manifest.next()?,
+                replaced_manifest: replaced.next()?,
+            })
+        };
         std::iter::from_fn(next).collect()
     }
 }
@@ -188,7 +205,10 @@ impl<'a> Listener<'_, '_, 'a> {
         // What is left of a value that others own, once its withdrawn parts are out, is not changed by the hub.
         let is_left_over =
             || self.evidence.style == Style::Apply && ownership.are_only_local(&ownership.in_the_write(place));
-        let is_hubs = (sides.observed != Some(written) && !is_left_over()) || self.is_claimed(place, sides);
+        // A field that the manifest has just dropped is reset to its default, which may be the value that it has here.
+        // A Secret has no defaults, and keeps a key that is dropped from `stringData`.
+        let is_reset = sides.replaced_manifest.is_some() && !self.evidence.write.desired.is_secret();
+        let is_hubs = (sides.observed != Some(written) && !is_left_over()) || is_reset || self.is_claimed(place, sides);
         let said = if is_hubs { Some(written.clone()) } else { self.earlier_word(place, written, sides) };
         if said.is_some() && self.evidence.style == Style::Apply && !self.evidence.ownership.is_applied(place) {
             self.defaults.insert(place.name().to_owned());
@@ -202,7 +222,7 @@ impl<'a> Listener<'_, '_, 'a> {
     fn is_claimed(&self, place: &Place<'a>, sides: Sides<'_, 'a>) -> bool {
         let is_in_merged_map = place.parent().is_some_and(|map| map.is(ANNOTATIONS) || map.is(&["metadata", "labels"]));
         match (self.evidence.style, &self.karmadas) {
-            (Style::Apply, _) => self.evidence.ownership.is_applied(place),
+            (Style::Apply, _) => self.evidence.is_in_the_applied_manifest(place),
             (Style::Patch | Style::Housekeeping, _) => sides.manifest.is_some(),
             (Style::Whole, Some(karmadas)) if is_in_merged_map => karmadas.include(place),
             (Style::Whole, None) if is_in_merged_map => !self.evidence.is_by_ocm(),

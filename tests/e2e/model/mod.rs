@@ -2,6 +2,7 @@
 //!
 //! `MODEL_STORIES` says how many, and `MODEL_FIRST` the first one's seed.
 
+mod cron_jobs;
 mod knobs;
 mod story;
 

@@ -55,6 +55,8 @@ pub fn a_default_holds_nothing_back(member: &Member) {
         let live = sync_to_rest(member, style, &plain);
         assert_eq!(live["spec"]["progressDeadlineSeconds"], 600, "{style:?}");
         assert!(!live["metadata"]["annotations"][BASELINE].as_str().unwrap().contains("heldBack"), "{style:?}");
+        let name = plain["metadata"]["name"].as_str().unwrap();
+        assert_eq!(member.cluster.status(&format!("deployment/{name}")), [Value::Null; 0], "{style:?}");
     }
 }
 
@@ -81,5 +83,38 @@ pub fn the_defaults_of_an_adopted_object_give_way(member: &Member) {
 
         container_in(&mut manifest)["imagePullPolicy"] = "Always".into();
         assert_eq!(container_of(&sync_to_rest(member, style, &manifest))["imagePullPolicy"], "Always", "{style:?}");
+    }
+}
+
+pub fn a_field_that_the_hub_drops_to_its_default_follows_the_hub_again(member: &Member) {
+    for style in Style::ALL {
+        let plain = named("dropped", style);
+        let limit = |count: u32| json!({"spec": {"revisionHistoryLimit": count}});
+        let limited = merged(plain.clone(), limit(3));
+        member.keep(&plain, &["spec"]);
+        member.sync(style, &limited);
+        patch_here(member, &plain, &limit(10));
+
+        sync_to_rest(member, style, &plain);
+        assert_eq!(sync_to_rest(member, style, &limited)["spec"]["revisionHistoryLimit"], 3, "{style:?}");
+    }
+}
+
+pub fn string_data_is_the_hubs_word_on_data(member: &Member) {
+    for style in Style::ALL {
+        let metadata = json!({"name": format!("text-{style:?}").to_lowercase()});
+        let secret =
+            |text: &str| json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"a": text}});
+        let sync = |text| from_base64(&member.sync(style, &secret(text))["data"]["a"]);
+        let edit = |text| patch_here(member, &secret(""), &secret(text));
+        member.enforce(&secret(""), json!({"rules": [{"path": "data", "keep": "UntilHubChanges"}]}));
+        sync("1");
+
+        edit("local");
+        assert_eq!([sync("1"), sync("2")], ["local", "2"], "{style:?}");
+        edit("again");
+        assert_eq!([sync("2"), sync("1")], ["again", "1"], "{style:?}");
+        edit("3");
+        assert_eq!([sync("3"), sync("1")], ["3", "1"], "{style:?} after the hub has caught up");
     }
 }

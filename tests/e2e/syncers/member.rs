@@ -17,7 +17,8 @@ impl Member {
         let syncers = json!({"argocd": true, "flux": true, "ocm": true, "users": [PIPELINE], "managers": ["helm*"]});
         let autoscalers =
             json!({"apiGroups": ["autoscaling"], "apiVersions": ["v2"], "resources": ["horizontalpodautoscalers"]});
-        let chart = render(json!({"syncers": syncers, "webhook": {"extraRules": [autoscalers]}}));
+        let secrets = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]});
+        let chart = render(json!({"syncers": syncers, "webhook": {"extraRules": [autoscalers, secrets]}}));
         let arguments = list(&container_of(of_kind(&chart, "Deployment"))["args"]).iter().filter_map(Value::as_str);
         let mut flags: Vec<_> =
             arguments.filter(|flag| flag.starts_with("--syncer") || flag.starts_with("--local-manager")).collect();
