@@ -30,6 +30,10 @@ impl<'a> Change<'a> {
         }
     }
 
+    pub fn is_removal(&self) -> bool {
+        matches!(self.operation, Operation::Remove)
+    }
+
     pub fn is_move(&self) -> bool {
         matches!(self.operation, Operation::MoveFrom(_))
     }

@@ -1,9 +1,8 @@
 //! All that tells, in one review, which side changed what.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 
-use super::baseline::Baseline;
+use super::baseline::{Applied, Baseline};
 use super::decide::{HubsMove, Origin};
 use super::marks::BASELINE;
 use super::marks::{LAST_APPLIED, OCM_MANAGERS_START};
@@ -35,10 +34,9 @@ impl<'w, 'a> Evidence<'w, 'a> {
         self.write.field_manager.filter(|_| self.style == Style::Apply)
     }
 
-    /// The defaults in the baseline, if this write is the next apply of the manifest that it came from.
-    pub fn applied_defaults(&self) -> Option<&BTreeSet<String>> {
-        let applied = self.baseline.as_ref()?.applied.as_ref()?;
-        (self.applier() == Some(&applied.manager)).then_some(&applied.defaults)
+    /// What the baseline knows of the last apply, if this write is the same manager's next.
+    pub fn earlier_apply(&self) -> Option<&Applied> {
+        self.baseline.as_ref()?.applied.as_ref().filter(|applied| self.applier() == Some(&applied.manager))
     }
 
     /// The field of a struct that only belongs to the type which an apply has just replaced, such as a `rollingUpdate`

@@ -36,7 +36,23 @@ pub struct Baseline<'a> {
 pub struct Applied {
     pub manager: String,
     /// The names of the fields in `hub` that the manifest did not have itself.
-    pub defaults: BTreeSet<String>,
+    defaults: BTreeSet<String>,
+    /// The places where it had such a field all the same, as when only one container has an `imagePullPolicy`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    explicit: BTreeSet<Fingerprint>,
+}
+
+impl Applied {
+    /// `explicit` are the leaves that the manifest had, and `defaults` all others.
+    pub fn new(manager: &str, explicit: &[Place<'_>], defaults: &[Place<'_>]) -> Self {
+        let defaults: BTreeSet<_> = defaults.iter().map(|place| place.name().to_owned()).collect();
+        let namesakes = explicit.iter().filter(|place| defaults.contains(place.name()));
+        Self { manager: manager.to_owned(), explicit: namesakes.map(Place::fingerprint).collect(), defaults }
+    }
+
+    pub fn is_default(&self, place: &Place<'_>) -> bool {
+        self.defaults.contains(place.name()) && !self.explicit.contains(&place.fingerprint())
+    }
 }
 
 impl<'a> Baseline<'a> {

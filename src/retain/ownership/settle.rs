@@ -18,7 +18,7 @@ use super::Ownership;
 use super::entries::{self, Entry, STAND_IN};
 use super::fields::{Fields, is_same_set, union};
 use super::follow::{Edits, Values, follow};
-use crate::object::{Json, Place};
+use crate::object::{Change, Json, Place, diff};
 use crate::retain::write::{Ignoring, have_same_content};
 
 /// Each costs a copy of the lists around it.
@@ -119,18 +119,30 @@ impl<'a> Ownership<'_, 'a> {
         entries::into_list(by_identity.into_values().collect())
     }
 
-    /// An entry that the write left alone has nothing to take back, and stays unread.
     fn changed(&self) -> impl Iterator<Item = (usize, &Entry<'_, 'a>)> {
         self.entries.iter().enumerate().filter(|(_, entry)| entry.is_changed())
     }
 
+    /// An entry that the write left alone has nothing to take back, and stays unread. But if the result lacks something
+    /// that an apply or a patch carried along, such an entry may own that, and must not go on naming it.
+    fn concerned(&self, sides: Sides<'_, 'a>) -> Vec<(usize, &Entry<'_, 'a>)> {
+        let desired = self.write.desired;
+        let changes = || diff(&Place::default(), Some(sides.written), Some(sides.result));
+        let may_drop_carried = desired.is_derived_from_the_stored() && changes().iter().any(Change::is_removal);
+        let is_concerned = |entry: &Entry<'_, 'a>| {
+            entry.is_changed() || (may_drop_carried && !entry.is_in_another_version(desired.api_version()))
+        };
+        self.entries.iter().enumerate().filter(|(_, entry)| is_concerned(entry)).collect()
+    }
+
     fn edits(&self, sides: Sides<'_, 'a>) -> Edits<'a> {
-        let after = Fields::of(self.changed().map(|(number, entry)| (number, entry.written_set())));
+        let concerned = self.concerned(sides);
+        let after = Fields::of(concerned.iter().map(|(number, entry)| (*number, entry.written_set())));
         let before = if self.is_untracked() {
             // An apply starts the tracking again. What it is denied must not end up unowned, like a default.
             Fields::of(self.applier().map(|applier| (self.entries.len(), applier.written_set())).into_iter())
         } else {
-            Fields::of(self.changed().map(|(number, entry)| (number, entry.observed_set())))
+            Fields::of(concerned.iter().map(|(number, entry)| (*number, entry.observed_set())))
         };
         follow(
             &before,

@@ -13,8 +13,6 @@
 mod filled_in;
 mod withdrawn;
 
-use std::collections::BTreeSet;
-
 pub use self::filled_in::only_fills_in;
 pub use self::withdrawn::without_withdrawn;
 use super::baseline::{Applied, project};
@@ -55,9 +53,9 @@ pub fn hubs_word<'a>(
     let mut listener = Listener {
         evidence,
         karmadas: written.get("metadata").and_then(|_| KarmadaKeys::of(write.desired)),
-        old_defaults: evidence.applied_defaults(),
         is_first: !covering.iter().all(|named| old.is_some_and(|old| old.covers(named.rule))),
-        defaults: BTreeSet::new(),
+        explicit: Vec::new(),
+        defaults: Vec::new(),
         still_local: Vec::new(),
     };
     let replaced_manifest = evidence.replaced_manifest();
@@ -68,8 +66,7 @@ pub fn hubs_word<'a>(
         replaced_manifest: replaced_manifest.as_ref(),
     };
     let hub = listener.value(&Place::default(), &written, sides).unwrap_or_else(Json::empty_map);
-    let applied =
-        evidence.applier().map(|manager| Applied { manager: manager.to_owned(), defaults: listener.defaults });
+    let applied = evidence.applier().map(|manager| Applied::new(manager, &listener.explicit, &listener.defaults));
     Ok(Word { hub, applied, still_local: listener.still_local })
 }
 
@@ -115,11 +112,11 @@ impl<'a> Sides<'_, 'a> {
 struct Listener<'l, 'w, 'a> {
     evidence: &'l Evidence<'w, 'a>,
     karmadas: Option<KarmadaKeys<'l>>,
-    /// Set if the write is the next apply of the manifest that the old baseline came from.
-    old_defaults: Option<&'l BTreeSet<String>>,
     /// Whether some path has no baseline yet.
     is_first: bool,
-    defaults: BTreeSet<String>,
+    /// In an apply, the leaves of the hub's word that the manifest has, and those that it has not.
+    explicit: Vec<Place<'a>>,
+    defaults: Vec<Place<'a>>,
     still_local: Vec<Place<'a>>,
 }
 
@@ -191,7 +188,7 @@ impl<'a> Listener<'_, '_, 'a> {
 
     /// For what the baseline has and the write lacks. A patch need not mention what was removed here.
     fn unmentioned(&self, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
-        let is_whole_manifest = self.evidence.style == Style::Whole || self.old_defaults.is_some();
+        let is_whole_manifest = self.evidence.style == Style::Whole || self.evidence.earlier_apply().is_some();
         let is_still_wanted = self.evidence.last_applied().is_none() || sides.manifest.is_some();
         sides.base.filter(|_| sides.observed.is_none() && !is_whole_manifest && is_still_wanted).cloned()
     }
@@ -210,8 +207,9 @@ impl<'a> Listener<'_, '_, 'a> {
         let is_reset = sides.replaced_manifest.is_some() && !self.evidence.write.desired.is_secret();
         let is_hubs = (sides.observed != Some(written) && !is_left_over()) || is_reset || self.is_claimed(place, sides);
         let said = if is_hubs { Some(written.clone()) } else { self.earlier_word(place, written, sides) };
-        if said.is_some() && self.evidence.style == Style::Apply && !self.evidence.ownership.is_applied(place) {
-            self.defaults.insert(place.name().to_owned());
+        if said.is_some() && self.evidence.style == Style::Apply {
+            let leaves = if ownership.is_applied(place) { &mut self.explicit } else { &mut self.defaults };
+            leaves.push(place.clone());
         }
         if said.as_ref() != Some(written) && self.evidence.style == Style::Patch {
             self.note_if_taken_along(place);
@@ -241,10 +239,11 @@ impl<'a> Listener<'_, '_, 'a> {
 
     /// What the hub has to say about a value that the write only carries along.
     fn earlier_word(&self, place: &Place<'a>, written: &Json<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
-        let is_default = |defaults: &BTreeSet<String>| defaults.contains(place.name());
         let origin = || self.evidence.ownership.origin(place, Some(written));
         match sides.base {
-            Some(base) => self.old_defaults.is_none_or(is_default).then(|| base.clone()),
+            Some(base) => {
+                self.evidence.earlier_apply().is_none_or(|apply| apply.is_default(place)).then(|| base.clone())
+            }
             None if origin() == Origin::Hub || (self.is_first && origin() == Origin::Unowned) => Some(written.clone()),
             None => None,
         }

@@ -3,9 +3,8 @@
 //! An apply removes a field that its manifest no longer has only if nobody else owns it. Once someone here has touched
 //! the field, the write carries it along, as if the hub had not moved. So it is taken out before the rules decide.
 
-use std::collections::BTreeSet;
-
 use crate::object::{Budget, Exhausted, Json, ListKey, Place, Selection, quirks};
+use crate::retain::baseline::Applied;
 use crate::retain::evidence::Evidence;
 use crate::retain::plan::Plan;
 use crate::retain::rule::Named;
@@ -16,7 +15,7 @@ pub fn without_withdrawn<'a>(
     plan: &Plan<'_>,
     evidence: &Evidence<'_, 'a>,
 ) -> Json<'a> {
-    let (Some(baseline), Some(defaults)) = (&evidence.baseline, evidence.applied_defaults()) else {
+    let (Some(baseline), Some(earlier)) = (&evidence.baseline, evidence.earlier_apply()) else {
         return written.clone();
     };
     // Only where a rule is going to decide on every leaf.
@@ -34,14 +33,14 @@ pub fn without_withdrawn<'a>(
             .try_for_each(|named| named.rule.path.add_to(&mut selection, 0, written, written, budget))
     };
     match plan.effort.spend_on(select) {
-        Ok(()) => Search { evidence, defaults }.parts(&Place::default(), written, &baseline.hub, &selection),
+        Ok(()) => Search { evidence, earlier }.parts(&Place::default(), written, &baseline.hub, &selection),
         Err(Exhausted) => written.clone(),
     }
 }
 
 struct Search<'s, 'w, 'a> {
     evidence: &'s Evidence<'w, 'a>,
-    defaults: &'s BTreeSet<String>,
+    earlier: &'s Applied,
 }
 
 impl<'a> Search<'_, '_, 'a> {
@@ -61,7 +60,7 @@ impl<'a> Search<'_, '_, 'a> {
         let is_atomic_list = written.is_list() && !owners.are_split();
         let is_one_thing =
             !written.is_container() || is_atomic_list || place.list().is_some() || place.is_invalid_in_part();
-        if is_one_thing && selection.itself && !is_the_syncers && self.was_in_the_manifest(place.name(), base) {
+        if is_one_thing && selection.itself && !is_the_syncers && self.was_in_the_manifest(place, base) {
             return None;
         }
         Some(self.parts(place, written, base, selection))
@@ -98,13 +97,19 @@ impl<'a> Search<'_, '_, 'a> {
         }
     }
 
-    fn was_in_the_manifest(&self, field: &str, base: &Json<'a>) -> bool {
+    fn was_in_the_manifest(&self, place: &Place<'a>, base: &Json<'a>) -> bool {
         match base {
-            _ if self.defaults.contains(field) => false,
+            _ if self.earlier.is_default(place) => false,
             Json::Map(entries) if !entries.is_empty() => {
-                entries.iter().any(|(key, child)| self.was_in_the_manifest(key, child))
+                entries.iter().any(|(key, child)| self.was_in_the_manifest(&place.key(key.clone()), child))
             }
-            Json::List(items) => items.iter().any(|item| self.was_in_the_manifest(field, item)),
+            Json::List(items) if items.iter().all(Json::is_map) => {
+                let key = ListKey::of(place.field(), &[items], || self.evidence.ownership.list_key(place));
+                items
+                    .iter()
+                    .enumerate()
+                    .any(|(index, item)| self.was_in_the_manifest(&place.item(index, item, &key), item))
+            }
             _ => true,
         }
     }

@@ -118,3 +118,35 @@ pub fn string_data_is_the_hubs_word_on_data(member: &Member) {
         assert_eq!([sync("3"), sync("1")], ["3", "1"], "{style:?} after the hub has caught up");
     }
 }
+
+pub fn an_apply_drops_a_field_that_is_a_default_elsewhere(member: &Member) {
+    let pulling = |policy: Option<&str>| {
+        let app = merged(json!({"name": "app", "image": "app:1"}), json!({"imagePullPolicy": policy}));
+        with_pod(deployment("namesake"), json!({"containers": [app, {"name": "agent", "image": "agent:1"}]}))
+    };
+    member.keep(&pulling(None), &["spec"]);
+    member.sync(Style::Apply, &pulling(None));
+    patch_here(member, &pulling(None), &pulling(Some("Always")));
+    member.sync(Style::Apply, &pulling(Some("Always")));
+
+    let live = sync_to_rest(member, Style::Apply, &pulling(None));
+    assert_eq!(container_of(&live)["imagePullPolicy"], "IfNotPresent");
+}
+
+pub fn a_dropped_alternative_leaves_no_owner_behind(member: &Member) {
+    for style in Style::ALL {
+        let plain = named("alternative", style);
+        let with_variable = |variable: Value| {
+            let mut manifest = plain.clone();
+            container_in(&mut manifest)["env"] = json!([merged(variable, json!({"name": "A"}))]);
+            manifest
+        };
+        member.enforce(&plain, json!({"rules": [{"path": "spec", "keep": "UntilHubChanges"}]}));
+        member.sync(style, &plain);
+        patch_here(member, &plain, &with_variable(json!({"valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}})));
+
+        let live = sync_to_rest(member, style, &with_variable(json!({"value": "hub"})));
+        assert_eq!(container_of(&live)["env"], json!([{"name": "A", "value": "hub"}]), "{style:?}");
+        assert_eq!(owners_of(&live, "valueFrom"), [""; 0], "{style:?}");
+    }
+}

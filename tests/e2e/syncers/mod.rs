@@ -32,6 +32,8 @@ fn local_changes_stay_and_the_hubs_land_under_each_syncer() {
         carried::the_defaults_of_an_adopted_object_give_way,
         carried::a_field_that_the_hub_drops_to_its_default_follows_the_hub_again,
         carried::string_data_is_the_hubs_word_on_data,
+        carried::an_apply_drops_a_field_that_is_a_default_elsewhere,
+        carried::a_dropped_alternative_leaves_no_owner_behind,
         flux::diff_shows_real_drift_and_no_retained_field,
         flux::cleaning_up_after_kubectl_apply_takes_one_patch,
         flux::fields_taken_over_from_kubectl_stay_local,
