@@ -129,14 +129,17 @@ impl<'a> Listener<'_, '_, 'a> {
             return Some(written.clone());
         }
         let is_owned_whole = || self.evidence.ownership.in_the_write(place).are_of_a_whole();
-        match written {
+        let said = match written {
+            _ if quirks::is_void(place.field(), written) => None,
             // A merge patch reaches into any map, whereas it replaces a list that has no merge key.
             Json::Map(entries) if !entries.is_empty() && (style != Style::Apply || !is_owned_whole()) => {
                 self.map(place, written, sides)
             }
             Json::List(items) if !items.is_empty() && !is_owned_whole() => self.list(place, written, sides),
             _ => self.leaf(place, written, sides),
-        }
+        };
+        // An empty struct says nothing. But to drop one that the baseline has would make a repeated write store something.
+        said.or_else(|| sides.base.filter(|base| quirks::is_void(place.field(), base)).cloned())
     }
 
     fn map(&mut self, place: &Place<'a>, written: &Json<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
@@ -194,10 +197,6 @@ impl<'a> Listener<'_, '_, 'a> {
     }
 
     fn leaf(&mut self, place: &Place<'a>, written: &Json<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
-        if quirks::is_void(place.field(), written) {
-            // It says nothing. But to drop one that the baseline has would make a repeated write store something.
-            return sides.base.filter(|base| *base == written).cloned();
-        }
         let ownership = &self.evidence.ownership;
         // What is left of a value that others own, once its withdrawn parts are out, is not changed by the hub.
         let is_left_over =

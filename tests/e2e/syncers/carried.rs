@@ -150,3 +150,19 @@ pub fn a_dropped_alternative_leaves_no_owner_behind(member: &Member) {
         assert_eq!(owners_of(&live, "valueFrom"), [""; 0], "{style:?}");
     }
 }
+
+/// The API server sends `resources: {}` for a container that has none, and the first baseline has that.
+pub fn a_carried_request_leaves_the_baseline_as_it_is(member: &Member) {
+    for style in Style::ALL {
+        let plain = named("void", style);
+        member.keep(&plain, &[RESOURCES]);
+        let created = member.sync(style, &plain);
+        member.set_requests(plain["metadata"]["name"].as_str().unwrap(), "cpu=750m");
+
+        let live = member.sync(style, &plain);
+        assert_eq!(
+            live["metadata"]["annotations"][BASELINE], created["metadata"]["annotations"][BASELINE],
+            "{style:?}"
+        );
+    }
+}
