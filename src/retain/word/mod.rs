@@ -11,9 +11,11 @@
 //! Otherwise the hub has said nothing new there, and the baseline keeps what it had.
 
 mod filled_in;
+mod sides;
 mod withdrawn;
 
 pub use self::filled_in::only_fills_in;
+use self::sides::Sides;
 pub use self::withdrawn::without_withdrawn;
 use super::baseline::{Applied, project};
 use super::builtin::replicas;
@@ -70,45 +72,6 @@ pub fn hubs_word<'a>(
     Ok(Word { hub, applied, still_local: listener.still_local })
 }
 
-/// One place in the other versions.
-#[derive(Clone, Copy)]
-struct Sides<'s, 'a> {
-    observed: Option<&'s Json<'a>>,
-    base: Option<&'s Json<'a>>,
-    /// The last-applied one.
-    manifest: Option<&'s Json<'a>>,
-    /// The last-applied one before this write, if it was another.
-    replaced_manifest: Option<&'s Json<'a>>,
-}
-
-impl<'a> Sides<'_, 'a> {
-    fn of_field(self, key: &str) -> Self {
-        Self {
-            observed: self.observed.and_then(|map| map.get(key)),
-            base: self.base.and_then(|map| map.get(key)),
-            manifest: self.manifest.and_then(|map| map.get(key)),
-            replaced_manifest: self.replaced_manifest.and_then(|map| map.get(key)),
-        }
-    }
-
-    /// For each of these items, the same item in each version of the list.
-    fn of_items(self, items: &[Json<'a>], key: &ListKey) -> Vec<Self> {
-        let mut observed = key.partners(items, Json::items_of(self.observed));
-        let mut base = key.partners(items, Json::items_of(self.base));
-        let mut manifest = key.partners(items, Json::items_of(self.manifest));
-        let mut replaced = key.partners(items, Json::items_of(self.replaced_manifest));
-        let next = || {
-            Some(Self {
-                observed: observed.next()?,
-                base: base.next()?,
-                manifest: manifest.next()?,
-                replaced_manifest: replaced.next()?,
-            })
-        };
-        std::iter::from_fn(next).collect()
-    }
-}
-
 struct Listener<'l, 'w, 'a> {
     evidence: &'l Evidence<'w, 'a>,
     karmadas: Option<KarmadaKeys<'l>>,
@@ -152,7 +115,7 @@ impl<'a> Listener<'_, '_, 'a> {
             let said = match child {
                 Some(child) if self.is_synonym_claimed(place, key, sides) => Some(child.clone()),
                 Some(child) => self.value(&place.key(key.clone()), child, sides.of_field(key)),
-                None => self.unmentioned(sides.of_field(key)),
+                None => self.unmentioned(&place.key(key.clone()), sides.of_field(key)),
             };
             entries.extend(said.map(|said| (key.clone(), said)));
         }
@@ -181,19 +144,33 @@ impl<'a> Listener<'_, '_, 'a> {
                 word.push(said.with_all(identity.entries().iter().cloned()));
             }
         }
-        for (in_the_write, sides) in key.pair(base, items).into_iter().zip(sides.of_items(base, &key)) {
-            if in_the_write.is_none() {
-                word.extend(self.unmentioned(sides));
+        let in_the_write = key.pair(base, items);
+        for (index, (item, sides)) in base.iter().zip(sides.of_items(base, &key)).enumerate() {
+            if in_the_write.get(index) == Some(&None) {
+                word.extend(self.unmentioned(&place.item(index, item, &key), sides));
             }
         }
         (!word.is_empty()).then(|| Json::List(word.into()))
     }
 
     /// For what the baseline has and the write lacks. A patch need not mention what was removed here.
-    fn unmentioned(&self, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
+    fn unmentioned(&self, place: &Place<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
+        let base = sides.base?;
         let is_whole_manifest = self.evidence.style == Style::Whole || self.evidence.earlier_apply().is_some();
-        let is_still_wanted = self.evidence.last_applied().is_none() || sides.manifest.is_some();
-        sides.base.filter(|_| sides.observed.is_none() && !is_whole_manifest && is_still_wanted).cloned()
+        if is_whole_manifest || sides.observed.is_some() {
+            return None;
+        }
+        let is_still_wanted =
+            self.evidence.last_applied().is_none() || sides.manifest.is_some() || self.is_all_defaults(place, base);
+        is_still_wanted.then(|| base.clone())
+    }
+
+    /// A manifest asks for such a value by leaving it out.
+    fn is_all_defaults(&self, place: &Place<'a>, value: &Json<'a>) -> bool {
+        match value.entries() {
+            [] => self.evidence.is_default(place, value),
+            entries => entries.iter().all(|(key, child)| self.is_all_defaults(&place.key(key.clone()), child)),
+        }
     }
 
     fn leaf(&mut self, place: &Place<'a>, written: &Json<'a>, sides: Sides<'_, 'a>) -> Option<Json<'a>> {

@@ -166,3 +166,15 @@ pub fn a_carried_request_leaves_the_baseline_as_it_is(member: &Member) {
         );
     }
 }
+
+pub fn a_local_strategy_comes_to_rest_when_the_hub_drops_its_own(member: &Member) {
+    for style in Style::ALL {
+        let plain = named("recreated", style);
+        let strategy = |strategy: Value| json!({"spec": {"strategy": strategy}});
+        member.keep(&plain, &["spec"]);
+        member.sync(style, &merged(plain.clone(), strategy(json!({"rollingUpdate": {"maxSurge": 2}}))));
+        patch_here(member, &plain, &strategy(json!({"type": "Recreate", "rollingUpdate": null})));
+
+        assert_eq!(sync_to_rest(member, style, &plain)["spec"]["strategy"], json!({"type": "Recreate"}), "{style:?}");
+    }
+}

@@ -35,6 +35,7 @@ fn local_changes_stay_and_the_hubs_land_under_each_syncer() {
         carried::an_apply_drops_a_field_that_is_a_default_elsewhere,
         carried::a_dropped_alternative_leaves_no_owner_behind,
         carried::a_carried_request_leaves_the_baseline_as_it_is,
+        carried::a_local_strategy_comes_to_rest_when_the_hub_drops_its_own,
         flux::diff_shows_real_drift_and_no_retained_field,
         flux::cleaning_up_after_kubectl_apply_takes_one_patch,
         flux::fields_taken_over_from_kubectl_stay_local,
