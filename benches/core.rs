@@ -60,10 +60,18 @@ fn by_rule() {
         ("`replicas` and `revision`", String::new(), include_str!("../tests/reviews/label-set-on-member.json")),
         ("`empty-structs`", String::new(), include_str!("../tests/reviews/promotion.json")),
         ("`restart-stamps`, with 1,000 policies for other kinds", others, RESTART),
-        ("The same, with a `path` rule", rule(json!({"path": "spec.template.spec.containers[*].resources"})), RESTART),
-        ("The same, with a filter", rule(json!({"path": "spec.template.spec.containers[?@.name=='app']"})), RESTART),
-        ("The same, with a `fieldManager` rule", rule(json!({"fieldManager": "kubectl-*"})), RESTART),
-        ("The same, with a script", policy("p", "Deployment", json!({"lua": script})), RESTART),
+        (
+            "`restart-stamps` and a `path` rule",
+            rule(json!({"path": "spec.template.spec.containers[*].resources"})),
+            RESTART,
+        ),
+        (
+            "`restart-stamps` and a filter",
+            rule(json!({"path": "spec.template.spec.containers[?@.name=='app']"})),
+            RESTART,
+        ),
+        ("`restart-stamps` and a `fieldManager` rule", rule(json!({"fieldManager": "kubectl-*"})), RESTART),
+        ("`restart-stamps` and a script", policy("p", "Deployment", json!({"lua": script})), RESTART),
     ];
     let figures = measure(cases.each_ref().map(|(_, policies, review)| (&**policies, *review)));
     for ((name, ..), (time, heap)) in cases.iter().zip(figures) {
