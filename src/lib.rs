@@ -9,6 +9,7 @@ mod lua;
 mod object;
 mod policy;
 mod retain;
+mod schema;
 mod server;
 mod telemetry;
 mod tls;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use tokio::sync::OnceCell;
 
 use crate::cluster::client;
 
@@ -17,6 +18,9 @@ pub struct ClusterOptions {
     /// The kubeconfig's context, if not its current one
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
+    /// So that a login plugin runs once.
+    #[arg(skip)]
+    loaded: OnceCell<kube::Config>,
 }
 
 impl ClusterOptions {
@@ -26,7 +30,10 @@ impl ClusterOptions {
     }
 
     pub async fn config(&self) -> Result<kube::Config> {
-        client::user_config(self.kubeconfig.as_deref(), self.context.clone()).await
+        self.loaded
+            .get_or_try_init(|| client::user_config(self.kubeconfig.as_deref(), self.context.clone()))
+            .await
+            .cloned()
     }
 
     pub async fn connect(&self) -> Result<kube::Client> {

@@ -3,6 +3,8 @@
 mod connection;
 mod doctor;
 mod explain;
+mod export;
+mod given_path;
 mod hold;
 mod installation;
 mod logging;
@@ -12,6 +14,7 @@ mod reference;
 mod release;
 mod serve;
 mod status;
+mod survey;
 mod terminal;
 mod test;
 mod values;
@@ -46,8 +49,10 @@ enum Command {
     Explain(Box<explain::Explain>),
     /// Show what differs from the hub now, and what is on hold
     Status(Box<status::Status>),
-    /// Stop syncers from changing one object for a while
+    /// Stop syncers from changing or deleting objects for a while
     Hold(hold::Hold),
+    /// Print what makes local changes the hub's own
+    Export(Box<export::Export>),
     /// Hand local changes back to the hub, and end a hold
     Release(Box<release::Release>),
     /// Run policy test cases
@@ -110,6 +115,7 @@ fn execute(command: Command) -> Result<bool> {
         Command::Serve(serve) => runtime.block_on(serve.run()).map(|()| true),
         Command::Explain(explain) => runtime.block_on(explain.run(out)),
         Command::Hold(hold) => runtime.block_on(hold.run(out)).map(|()| true),
+        Command::Export(export) => runtime.block_on(export.run(out)),
         Command::Status(status) => runtime.block_on(status.run(out)),
         Command::Release(release) => runtime.block_on(release.run(out)),
         Command::Test(test) => test.run(out),

@@ -17,12 +17,16 @@ use crate::retain::{Baselines, Policy, Settings, Syncers};
 
 const DEFAULT_PRESET: &str = "karmada";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Preset {
     users: Vec<String>,
     managers: Vec<String>,
-    #[serde(default)]
+    impersonates: bool,
     people: Vec<String>,
+    shared_users: Vec<String>,
+    reconcilers: Vec<String>,
+    diff_cachers: Vec<String>,
 }
 
 static PRESETS: LazyLock<BTreeMap<String, Preset>> =
@@ -60,7 +64,7 @@ pub struct RuleOptions {
     /// Retain the replicas of a HorizontalPodAutoscaler's target even without the label
     #[arg(long)]
     pub retain_autoscaled: bool,
-    /// Remember nothing of the hub's word, and remove the annotation kube-retain.dev/baseline. Ownership alone then tells what is local
+    /// Remember nothing of the hub's manifests, and remove the annotation kube-retain.dev/baseline. Ownership alone then tells what is local
     #[arg(long)]
     no_baseline: bool,
 }
@@ -70,12 +74,18 @@ impl RuleOptions {
         let named = self.syncer.iter().map(String::as_str).rev().take_while(|name| *name != "none");
         let chosen = named.chain(self.syncer.is_empty().then_some(DEFAULT_PRESET));
         let presets: Vec<_> = chosen.filter_map(|name| PRESETS.get(name)).collect();
+        let impersonating = presets.iter().filter(|preset| preset.impersonates).flat_map(|preset| &preset.managers);
+        let of_any = |globs: fn(&Preset) -> &Vec<String>| Globs::new(PRESETS.values().flat_map(globs));
         Settings {
             syncers: Syncers {
                 users: Globs::new(presets.iter().flat_map(|preset| &preset.users).chain(&self.syncer_user)),
                 groups: Globs::new(&self.syncer_group),
                 managers: Globs::new(presets.iter().flat_map(|preset| &preset.managers).chain(&self.syncer_manager)),
                 people: Globs::new(presets.iter().flat_map(|preset| &preset.people).chain(&self.local_manager)),
+                impersonating: Globs::new(impersonating.chain(&self.syncer_manager)),
+                shared_users: of_any(|preset| &preset.shared_users),
+                reconcilers: of_any(|preset| &preset.reconcilers),
+                diff_cachers: of_any(|preset| &preset.diff_cachers),
             },
             disabled: self.disable_rule.iter().filter_map(|name| Builtin::named(name)).collect(),
             trust_local_annotations: self.trust_local_annotations,

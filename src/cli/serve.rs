@@ -15,19 +15,21 @@ use super::options::RuleOptions;
 use super::values::{address, duration, duration_of_a_hold, secret_name, server_name};
 use crate::cluster::certificates::{CertificateKeeper, SecretName};
 use crate::cluster::events::Recorder;
-use crate::cluster::status::Reporter;
+use crate::cluster::registrar::Registrar;
+use crate::cluster::status::{Endings, Reporter};
 use crate::cluster::tasks::Tasks;
-use crate::cluster::{client, holds, policies};
+use crate::cluster::{baseline_key, client, holds, policies, stopped_writes};
 use crate::policy;
 use crate::retain::Baselines;
-use crate::server::{self, Reviewer, Server, Validator};
+use crate::server::{self, Checker, Reviewer, Server, Validator};
 use crate::telemetry::metrics::Metrics;
 use crate::telemetry::readiness::Readiness;
 use crate::tls::rotation::Schedule;
-use crate::tls::{self, Tls};
+use crate::tls::{self, KeyStore, Tls};
 
 const NEEDS_CLUSTER: &str = "needs a cluster: run in a pod, or give --kubeconfig";
 const SHORTEST_LIFETIME: SignedDuration = SignedDuration::from_secs(10);
+const SHORTEST_KEY: usize = 16;
 
 #[derive(Parser)]
 #[command(args_override_self = true)]
@@ -48,15 +50,25 @@ pub struct Serve {
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration_of_a_hold)]
     max_hold: SignedDuration,
 
+    /// A file with the key for the digests in Secrets' baselines, of at least 16 bytes. With no source of a key, one is derived from the TLS key
+    #[arg(long, value_name = "FILE")]
+    baseline_key: Option<PathBuf>,
+    /// Make such a key, and share it with the other replicas in this Secret
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = secret_name, conflicts_with = "baseline_key")]
+    baseline_key_secret: Option<SecretName>,
+
     #[command(flatten)]
     pub rules: RuleOptions,
 
     /// The cluster to watch. Without it, only a pod talks to a cluster
     #[arg(long, value_name = "FILE", help_heading = "Cluster")]
     kubeconfig: Option<PathBuf>,
-    /// The name of the webhook configurations, for checking the targets of policies and holds, and for publishing the CA
+    /// The name of the webhook configurations, for registering the kinds of policies and holds, and for publishing the CA
     #[arg(long, value_name = "NAME", help_heading = "Cluster")]
     webhook_config: Option<String>,
+    /// Do not ask the API server whether a merge is valid
+    #[arg(long, help_heading = "Cluster")]
+    pub no_check_merges: bool,
     /// Record no Kubernetes Events
     #[arg(long, help_heading = "Cluster")]
     no_events: bool,
@@ -118,12 +130,16 @@ impl Serve {
             // Nothing is patched, so a baseline would no longer follow the hub.
             settings.baselines = Baselines::Off;
         }
+        let (stopped_writes, consequences) = stopped_writes::queue();
         let reviewer = Reviewer {
             settings,
             audit: self.mode == Mode::Audit,
             policies: Arc::default(),
             holds: Arc::default(),
             autoscalers: Arc::default(),
+            baseline_key: Arc::default(),
+            checker: client.clone().filter(|_| !self.no_check_merges).map(Checker::new),
+            stopped_writes: client.is_some().then_some(stopped_writes),
             events: (client.is_some() && !self.no_events).then(|| Recorder::new(metrics.clone())),
             metrics: metrics.clone(),
         };
@@ -131,10 +147,14 @@ impl Serve {
             policy::files::follow(self.rules.policy.clone(), reviewer.policies.clone(), metrics.clone())?;
         }
         match &client {
-            Some(client) => self.follow_cluster(client, &reviewer, &readiness, &mut tasks),
+            Some(client) => {
+                self.follow_cluster(client, &reviewer, &readiness, &mut tasks);
+                tasks.spawn("follows up on stopped writes", stopped_writes::follow(client.clone(), consequences));
+            }
             None => ensure!(!self.rules.retain_autoscaled, "--retain-autoscaled {NEEDS_CLUSTER}"),
         }
-        let tls = Arc::new(Tls::new(metrics));
+        let has_own_key = self.provide_baseline_key(&reviewer.baseline_key, client.as_ref(), &readiness, &mut tasks)?;
+        let tls = Arc::new(Tls::new(metrics, (!has_own_key).then(|| reviewer.baseline_key.clone())));
         self.provide_certificates(&tls, client, &readiness, &mut tasks)?;
 
         let validator = Validator { max_hold: self.max_hold };
@@ -148,7 +168,15 @@ impl Serve {
 
     /// Starts the tasks that fill the reviewer's stores, and those that report back.
     fn follow_cluster(&self, client: &Client, reviewer: &Reviewer, readiness: &Readiness, tasks: &mut Tasks) {
-        let reporter = Reporter::start(client, reviewer.audit, self.webhook_config.clone(), tasks);
+        let endings = Endings { holds: reviewer.holds.clone(), events: reviewer.events.clone() };
+        let reporter = Reporter::start(client, reviewer.audit, endings, self.webhook_config.clone(), tasks);
+        if let Some(webhook_configuration) = self.webhook_config.clone() {
+            let (policies, holds) = (reviewer.policies.clone(), reviewer.holds.clone());
+            tasks.spawn(
+                "registers kinds",
+                Registrar { client: client.clone(), webhook_configuration, policies, holds }.run(),
+            );
+        }
 
         let (loaded, to_report) = watch::channel(Vec::new());
         let store = reviewer.policies.clone();
@@ -169,6 +197,31 @@ impl Serve {
         if let Some(recorder) = reviewer.events.clone() {
             tasks.spawn("records Events", recorder.send_all(client.clone()));
         }
+    }
+
+    /// Returns whether a flag names a source.
+    fn provide_baseline_key(
+        &self,
+        store: &Arc<KeyStore>,
+        client: Option<&Client>,
+        readiness: &Readiness,
+        tasks: &mut Tasks,
+    ) -> Result<bool> {
+        if let Some(file) = &self.baseline_key {
+            let key = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+            ensure!(
+                key.trim_ascii().len() >= SHORTEST_KEY,
+                "{} must hold at least {SHORTEST_KEY} bytes",
+                file.display()
+            );
+            store.set(key.trim_ascii());
+        }
+        if let Some(secret) = self.baseline_key_secret.clone() {
+            let client = client.with_context(|| format!("--baseline-key-secret {NEEDS_CLUSTER}"))?.clone();
+            let gate = readiness.wait_for("the baseline key");
+            tasks.spawn("keeps the baseline key", baseline_key::follow(client, secret, store.clone(), gate));
+        }
+        Ok(self.baseline_key.is_some() || self.baseline_key_secret.is_some())
     }
 
     fn provide_certificates(

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::object::{Json, Place};
+use crate::object::{FieldPath, Json};
 use crate::policy::NeverSent;
 use crate::retain::Policy;
 
@@ -25,8 +25,8 @@ pub fn plain(text: &str) -> String {
 pub const HIDDEN: &str = "(hidden)";
 
 /// All of a Secret but its labels, since annotations such as kubectl's hold copies of its data.
-pub fn is_secret(kind: &str, place: &Place<'_>) -> bool {
-    kind == "Secret" && !place.is_within(&["metadata", "labels"])
+pub fn is_secret(kind: &str, path: &FieldPath<'_>) -> bool {
+    kind == "Secret" && !path.is_within(&["metadata", "labels"])
 }
 
 /// A remark beside the output, where it does not disturb a program that reads that.
@@ -48,11 +48,16 @@ pub struct Sides<'s, 'a> {
 }
 
 /// The `-` and `+` lines for one field. A Secret's values are not shown.
-pub fn write_difference(out: &mut impl Write, kind: &str, place: &Place<'_>, sides: Sides<'_, '_>) -> io::Result<()> {
+pub fn write_difference(
+    out: &mut impl Write,
+    kind: &str,
+    path: &FieldPath<'_>,
+    sides: Sides<'_, '_>,
+) -> io::Result<()> {
     for (value, sign, style) in [(sides.minus, '-', BAD), (sides.plus, '+', GOOD)] {
         let text = match value {
             None => "(missing)".to_owned(),
-            Some(_) if is_secret(kind, place) => HIDDEN.to_owned(),
+            Some(_) if is_secret(kind, path) => HIDDEN.to_owned(),
             Some(value) if value.is_container() => yaml(&value.to_value()).unwrap_or_else(|_| value.to_string()),
             Some(value) => value.to_string(),
         };

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::options::RuleOptions;
 use super::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Sides, note_if_never_sent, plain, write_difference};
 use crate::files::documents::{Document, Source};
-use crate::object::{Json, Object, Place, diff};
+use crate::object::{FieldPath, Json, Object};
 use crate::policy;
 use crate::retain::annotations::BASELINE;
 use crate::retain::{self, Outcome, Policies, RuleId, Settings};
@@ -132,17 +132,21 @@ impl Case {
 
 fn write_mismatches<'a>(expected: &Object<'a>, actual: &Object<'a>, out: &mut impl Write) -> Result<()> {
     let comparable = |object: &Object<'a>| object.full_body().with_annotation(BASELINE, None);
-    for change in diff(&Place::default(), Some(&comparable(expected)), Some(&comparable(actual))) {
-        let place = &change.place;
+    for change in crate::schema::Schema::of(actual, expected).diff(
+        &FieldPath::default(),
+        Some(&comparable(expected)),
+        Some(&comparable(actual)),
+    ) {
+        let path = &change.path;
         let minus = change.was.as_ref();
         let plus = change.value();
         let is_excluded = minus.and_then(Json::as_str) == Some(ANYTHING);
         let is_same_number = minus.zip(plus).is_some_and(|(expected, actual)| expected.means_the_same_as(actual));
         if change.is_move() {
-            writeln!(out, "  {BOLD}{place}{BOLD:#} is at another position in its list")?;
+            writeln!(out, "  {BOLD}{path}{BOLD:#} is at another position in its list")?;
         } else if !is_excluded && !is_same_number {
-            writeln!(out, "  {BOLD}{place}{BOLD:#} {DIM}(- expected, + actual){DIM:#}")?;
-            write_difference(out, actual.kind(), place, Sides { minus, plus })?;
+            writeln!(out, "  {BOLD}{path}{BOLD:#} {DIM}(- expected, + actual){DIM:#}")?;
+            write_difference(out, actual.kind(), path, Sides { minus, plus })?;
         }
     }
     Ok(())

@@ -49,3 +49,10 @@ pub fn server_name(text: &str) -> Result<String> {
 pub fn variable_for(flag: &str) -> String {
     format!("KUBE_RETAIN_{}", flag.to_uppercase().replace('-', "_"))
 }
+
+/// A part of a name for any resource. Some kinds allow more, such as a Role's `app:reader`.
+pub fn as_resource_name(text: &str) -> String {
+    const LONGEST: usize = 160;
+    let name: String = text.chars().take(LONGEST).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    name.trim_end_matches('-').to_ascii_lowercase()
+}

@@ -62,7 +62,7 @@ impl Autoscalers {
 
     pub async fn follow(self: Arc<Self>, client: Client, gate: Gate) {
         let mut plain = Watch::all(&client, Need::Always, by_autoscaler);
-        let mut paused = Watch::all(&client, Need::IfInstalledAndAllowed, by_paused_keda);
+        let mut paused = Watch::all(&client, Need::IfInstalled, by_paused_keda);
         loop {
             tokio::select! {
                 () = plain.changed() => {}

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use kube::api::ApiResource;
 
 use super::kinds::{Kind, Kinds};
-use super::registration::Registration;
+use super::ready::REGISTERING;
+use super::registration::{Registration, is_never_registered};
 use super::request::ApiError;
 use crate::object::Object;
 use crate::policy::NeverSent;
@@ -32,6 +33,14 @@ pub enum Gap {
     NotRegistered(String),
     #[error("The webhook is not sent updates of {}. Add {} to the chart value webhook.extraRules.", .0.kind, rule_for(.0))]
     NotCovered(ApiResource),
+    #[error(
+        "The webhook is not sent updates of {} yet. The replicas register the kind of each RetentionPolicy and hold. \
+         For built-in rules or keep annotations alone, add {} to the chart value webhook.extraRules.",
+        .0.kind, rule_for(.0)
+    )]
+    Registering(ApiResource),
+    #[error("A {0} is never registered, because an outage of the webhook could then lock the cluster out.")]
+    NeverRegistered(String),
     #[error("The webhook is not sent updates in the namespace {0}.")]
     NamespaceExcluded(String),
     #[error("The webhook is not sent this object: the chart value webhook.objectSelector leaves it out.")]
@@ -45,6 +54,8 @@ impl Gap {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::NeverSent(_) => "NeverSent",
+            Self::Registering(_) => REGISTERING,
+            Self::NeverRegistered(_) => "NeverRegistered",
             Self::UnknownKind(_) => "UnknownKind",
             Self::NotRegistered(_) => "NotRegistered",
             Self::NotCovered(_) | Self::NamespaceExcluded(_) | Self::LabelsExcluded => "NotCovered",
@@ -58,6 +69,15 @@ fn rule_for(ApiResource { group, version, plural, .. }: &ApiResource) -> String 
 }
 
 impl Registration {
+    /// For a kind that the webhook is not sent.
+    fn why_not(&self, kind: &ApiResource) -> Gap {
+        match kind.clone() {
+            kind if is_never_registered(&kind) => Gap::NeverRegistered(kind.kind),
+            kind if self.would_register(&kind) => Gap::Registering(kind),
+            kind => Gap::NotCovered(kind),
+        }
+    }
+
     /// Why the webhook never sees a syncer's update of this object.
     pub fn gap_for(&self, kind: &Kind, object: &Object<'_>) -> Option<Gap> {
         let target = Target { api_version: kind.resource.api_version.clone(), kind: kind.resource.kind.clone() };
@@ -67,7 +87,7 @@ impl Registration {
         if let Some(never_sent) = NeverSent::of(&target) {
             Some(Gap::NeverSent(never_sent))
         } else if !self.sends_in_some_version(&kind.resource) {
-            Some(Gap::NotCovered(kind.resource.clone()))
+            Some(self.why_not(&kind.resource))
         } else if !namespace.is_empty() && self.excludes_namespace(namespace) {
             Some(Gap::NamespaceExcluded(namespace.to_owned()))
         } else {
@@ -91,7 +111,7 @@ impl Registered {
             return Ok(Reach::Blocked(Gap::NeverSent(never_sent)));
         }
         let mut not_installed = Vec::new();
-        for target in targets {
+        for target in targets.iter().filter(|target| !target.has_wildcard()) {
             let Some(Kind { resource, .. }) = kinds.find(&target.api_version, &target.kind).await? else {
                 not_installed.push(target.clone());
                 continue;
@@ -99,7 +119,7 @@ impl Registered {
             match self {
                 Self::Missing(name) => return Ok(Reach::Blocked(Gap::NotRegistered(name.clone()))),
                 Self::As(registration) if !registration.sends(&resource) => {
-                    return Ok(Reach::Blocked(Gap::NotCovered(resource)));
+                    return Ok(Reach::Blocked(registration.why_not(&resource)));
                 }
                 Self::As(_) | Self::Unchecked => {}
             }
@@ -117,11 +137,11 @@ impl Registered {
         }
         match self {
             Self::Missing(name) => Some(Gap::NotRegistered(name.clone())),
-            Self::As(registration) if !registration.sends_in_some_version(&kind.resource) => {
-                Some(Gap::NotCovered(kind.resource.clone()))
-            }
             Self::As(registration) if registration.excludes_namespace(namespace) => {
                 Some(Gap::NamespaceExcluded(namespace.to_owned()))
+            }
+            Self::As(registration) if !registration.sends_in_some_version(&kind.resource) => {
+                Some(registration.why_not(&kind.resource))
             }
             Self::As(_) | Self::Unchecked => None,
         }

@@ -28,7 +28,7 @@ pub async fn follow(
     gate: Gate,
     checked: Sender<Vec<Checked>>,
 ) {
-    let mut watch = Watch::all(&client, Need::IfInstalledAndAllowed, readable);
+    let mut watch = Watch::all(&client, Need::IfInstalled, readable);
     loop {
         watch.changed().await;
         let now = Timestamp::now();

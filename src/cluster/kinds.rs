@@ -38,6 +38,11 @@ impl Kind {
         }
     }
 
+    /// One object's path on the API server.
+    pub fn path_of(&self, client: &Client, namespace: &str, name: &str) -> String {
+        format!("{}/{name}", self.api::<DynamicObject>(client, Some(namespace)).resource_url())
+    }
+
     /// The object as JSON, with the `apiVersion` and `kind` that the items of a built-in kind's list lack.
     pub fn to_json(&self, mut object: DynamicObject) -> serde_json::Result<String> {
         let ApiResource { api_version, kind, .. } = self.resource.clone();
@@ -92,6 +97,14 @@ impl Kinds {
             self.incomplete.insert(api_version.to_owned());
         }
         Ok(found)
+    }
+
+    /// The same, but a group that the API server cannot serve just now counts as missing until `forget_misses`.
+    pub async fn find_or_pass_over(&mut self, api_version: &str, kind: &str) -> Result<Option<Kind>, ApiError> {
+        if let Err(ApiError::Refused { .. }) = self.served_in(api_version).await {
+            self.by_api_version.insert(api_version.to_owned(), Vec::new());
+        }
+        self.find(api_version, kind).await
     }
 
     /// Lets the next lookup see a CRD that has been installed since.

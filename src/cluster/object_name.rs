@@ -24,16 +24,22 @@ const BUILT_IN: [&str; 7] = [
 /// Such as `deployment/web`, `deploy/web`, `deployments.v1.apps/web` or `rollouts.argoproj.io/web`.
 #[derive(Clone, Debug)]
 pub struct ObjectName {
-    kind: String,
+    pub kind: KindName,
     pub name: String,
 }
+
+/// The part before the slash.
+#[derive(Clone, Debug)]
+pub struct KindName(pub String);
 
 impl FromStr for ObjectName {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.split('/').collect::<Vec<_>>()[..] {
-            [kind, name] if !kind.is_empty() && !name.is_empty() => Ok(Self { kind: kind.into(), name: name.into() }),
+            [kind, name] if !kind.is_empty() && !name.is_empty() => {
+                Ok(Self { kind: KindName(kind.into()), name: name.into() })
+            }
             _ => Err("expected KIND/NAME, such as deployment/web"),
         }
     }
@@ -41,22 +47,22 @@ impl FromStr for ObjectName {
 
 impl fmt::Display for ObjectName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind, self.name)
+        write!(f, "{}/{}", self.kind.0, self.name)
     }
 }
 
-impl ObjectName {
+impl KindName {
     /// Whether it names this kind in a way that needs no cluster to understand, as `deployments.apps` does.
     pub fn spells_out(&self, group: &str, kind: &str) -> bool {
-        let (word, rest) = self.kind.split_once('.').unwrap_or((&self.kind, group));
+        let (word, rest) = self.0.split_once('.').unwrap_or((&self.0, group));
         let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "", kind)).plural;
         let is_that_group = rest == group || rest.split_once('.').is_some_and(|(_version, rest)| rest == group);
         is_that_group && (word.eq_ignore_ascii_case(kind) || word.eq_ignore_ascii_case(&plural))
     }
 
     /// A custom kind needs no group if `registration` shows that the webhook is sent it.
-    pub async fn kind(&self, kinds: &mut Kinds, registration: Option<&Registration>) -> Result<Kind> {
-        if let Some((word, group)) = self.kind.split_once('.') {
+    pub async fn find(&self, kinds: &mut Kinds, registration: Option<&Registration>) -> Result<Kind> {
+        if let Some((word, group)) = self.0.split_once('.') {
             let mut api_versions = kinds.api_versions_of(group).await?;
             if let Some((version, group)) = group.split_once('.') {
                 api_versions.push(if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") });
@@ -67,16 +73,16 @@ impl ObjectName {
             };
         }
 
-        if let Some(kind) = first_called(&self.kind, &BUILT_IN, kinds).await? {
+        if let Some(kind) = first_called(&self.0, &BUILT_IN, kinds).await? {
             return Ok(kind);
         }
         if let Some(registration) = registration {
             let sent = registration.kinds(kinds).await?;
-            if let Some(kind) = sent.into_iter().find(|kind| kind.is_called(&self.kind)) {
+            if let Some(kind) = sent.into_iter().find(|kind| kind.is_called(&self.0)) {
                 return Ok(kind);
             }
         }
-        bail!("unknown kind {}; if it is a custom resource, add its group, as in rollouts.argoproj.io/web", self.kind)
+        bail!("unknown kind {}; if it is a custom resource, add its group, as in rollouts.argoproj.io/web", self.0)
     }
 }
 

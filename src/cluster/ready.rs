@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 
 /// The reason of a Ready condition in audit mode.
 pub const AUDITING: &str = "Auditing";
+/// The reason until the API server sends the kind.
+pub const REGISTERING: &str = "Registering";
 pub const READY: &str = "Ready";
 
 /// The Ready condition, if a replica has reported on the object's current spec.

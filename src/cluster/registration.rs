@@ -11,6 +11,19 @@ use kube::{Api, Client};
 use super::kinds::{Kind, Kinds};
 use super::request::{ApiError, ask_if_there};
 
+pub const RETAINING_WEBHOOK: &str = "retain.kube-retain.dev";
+const RETAINING_REGISTERED: &str = "retain.registered.kube-retain.dev";
+/// The entries whose rules the replicas set for the kinds of policies and holds, each with its operations.
+pub const REGISTERED_WEBHOOKS: [(&str, &[&str]); 4] = [
+    (RETAINING_REGISTERED, &["UPDATE"]),
+    ("baseline.registered.kube-retain.dev", &["CREATE", "UPDATE"]),
+    ("deletes.registered.kube-retain.dev", &["DELETE"]),
+    ("dry-runs.registered.kube-retain.dev", &["UPDATE"]),
+];
+/// Is sent local updates of covered objects that have no baseline yet. The replicas set its rules too.
+pub const FIRST_BASELINE_WEBHOOK: &str = "first-baseline.kube-retain.dev";
+/// Is sent Argo CD's dry runs in place of the retaining webhook, and fails open.
+pub const DRY_RUNS_WEBHOOK: &str = "dry-runs.kube-retain.dev";
 /// Is sent syncers' creations, and local writes that touch the baseline. Nothing is retained in those.
 pub const BASELINE_WEBHOOK: &str = "baseline.kube-retain.dev";
 const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -34,11 +47,26 @@ impl Registration {
 
     /// The webhook that is sent syncers' updates.
     pub fn retaining(&self) -> Option<&MutatingWebhook> {
-        self.webhooks.iter().find(|webhook| webhook.name != BASELINE_WEBHOOK)
+        self.named(RETAINING_WEBHOOK).or_else(|| self.webhooks.iter().find(|webhook| webhook.name != BASELINE_WEBHOOK))
     }
 
-    pub fn baseline(&self) -> Option<&MutatingWebhook> {
-        self.webhooks.iter().find(|webhook| webhook.name == BASELINE_WEBHOOK)
+    pub fn named(&self, name: &str) -> Option<&MutatingWebhook> {
+        self.webhooks.iter().find(|webhook| webhook.name == name)
+    }
+
+    /// The entries that are sent syncers' real updates.
+    pub fn all_retaining(&self) -> impl Iterator<Item = &MutatingWebhook> {
+        self.retaining().into_iter().chain(self.named(RETAINING_REGISTERED))
+    }
+
+    /// Whether a policy or a hold would make the replicas register this kind in this version.
+    pub fn would_register(&self, kind: &ApiResource) -> bool {
+        self.named(RETAINING_REGISTERED).is_some() && !is_never_registered(kind) && !self.is_the_charts(kind)
+    }
+
+    /// The registered entries leave out such a kind, in every version.
+    fn is_the_charts(&self, kind: &ApiResource) -> bool {
+        updates_of(self.retaining()).any(|rule| is_for(rule, kind))
     }
 
     /// As it is on a Karmada hub, which has no pods to call.
@@ -47,13 +75,13 @@ impl Registration {
     }
 
     pub fn update_rules(&self) -> impl Iterator<Item = &RuleWithOperations> {
-        let rules = self.retaining().into_iter().flat_map(|webhook| webhook.rules.iter().flatten());
-        rules.filter(|rule| lists(&rule.operations, "UPDATE"))
+        updates_of(self.all_retaining())
     }
 
     /// Whether updates of this kind arrive in this very version.
     pub fn sends(&self, kind: &ApiResource) -> bool {
-        self.update_rules().any(|rule| is_for(rule, kind) && lists(&rule.api_versions, &kind.version))
+        let entry = if self.is_the_charts(kind) { self.retaining() } else { self.named(RETAINING_REGISTERED) };
+        updates_of(entry).any(|rule| is_for(rule, kind) && lists(&rule.api_versions, &kind.version))
     }
 
     /// The API server converts a write to the version that a rule names.
@@ -113,6 +141,21 @@ impl Registration {
 
 pub fn is_switched_off(webhook: &MutatingWebhook) -> bool {
     webhook.match_conditions.iter().flatten().any(|condition| condition.expression == "false")
+}
+
+/// Leader election, Events and our own resources must go on working while the webhook is down.
+pub fn is_never_registered(kind: &ApiResource) -> bool {
+    matches!(kind.group.as_str(), "coordination.k8s.io" | "events.k8s.io" | "kube-retain.dev")
+        || (kind.group.is_empty() && kind.plural == "events")
+}
+
+fn updates_of<'w>(
+    webhooks: impl IntoIterator<Item = &'w MutatingWebhook>,
+) -> impl Iterator<Item = &'w RuleWithOperations> {
+    webhooks
+        .into_iter()
+        .flat_map(|webhook| webhook.rules.iter().flatten())
+        .filter(|rule| lists(&rule.operations, "UPDATE"))
 }
 
 fn is_for(rule: &RuleWithOperations, kind: &ApiResource) -> bool {

@@ -26,8 +26,6 @@ pub enum Need {
     Always,
     /// Without its CRD there are no objects.
     IfInstalled,
-    /// An upgrade may also start a replica before it grants the right to list the kind.
-    IfInstalledAndAllowed,
 }
 
 impl Need {
@@ -35,7 +33,6 @@ impl Need {
         match self {
             Self::Always => false,
             Self::IfInstalled => error.is_not_found(),
-            Self::IfInstalledAndAllowed => error.is_not_found() || error.is_forbidden(),
         }
     }
 }
@@ -161,7 +158,7 @@ where
         if self.is_listed() {
             return false;
         }
-        // An API server that is starting answers 404 for every custom resource, and 403 until it has read its roles.
+        // An API server that is starting answers 404 for every custom resource.
         // So such an answer counts only if the server was ready both before and after it.
         let is_ready = is_excused && ask(get_text(&self.client, "/readyz")).await.is_ok();
         let was_ready = std::mem::replace(&mut self.server_was_ready, is_ready);

@@ -111,7 +111,11 @@ fn read_text(input: impl Read) -> Result<String> {
     if input.take(MAX_FILE_BYTES).read_to_end(&mut bytes)? as u64 == MAX_FILE_BYTES {
         bail!("it is larger than {} MiB", MAX_FILE_BYTES >> 20);
     }
-    let text = rlsp_yaml_parser::encoding::decode(&bytes).ok().context("it is neither UTF-8 nor UTF-16 text")?;
+    // A byte-order mark switches this to UTF-16, as Windows PowerShell writes it.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        bail!("it is neither UTF-8 nor UTF-16 text");
+    }
     // Files that were joined keep the byte-order marks that began them.
     Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
 }

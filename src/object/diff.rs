@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::{Json, ListKey, Place};
+use super::{FieldPath, Json, ListKey};
 
 /// Up to this many bytes, the paths of the changes within one value are not worth a thought.
 const FEW_PATH_BYTES: usize = 16 << 10;
 
 #[derive(Debug)]
 pub struct Change<'a> {
-    pub place: Place<'a>,
+    pub path: FieldPath<'a>,
     pub operation: Operation<'a>,
     pub was: Option<Json<'a>>,
 }
@@ -19,7 +19,7 @@ pub enum Operation<'a> {
     Add(Json<'a>),
     Replace(Json<'a>),
     Remove,
-    MoveFrom(Place<'a>),
+    MoveFrom(FieldPath<'a>),
 }
 
 impl<'a> Change<'a> {
@@ -39,45 +39,56 @@ impl<'a> Change<'a> {
     }
 }
 
+/// Gives the key of the list at a path, of which it is shown both versions.
+type KeyOf<'k, 'a> = &'k dyn Fn(&FieldPath<'a>, &[&[Json<'a>]]) -> ListKey;
+
 /// The changes, in the order in which they apply.
-pub fn diff<'a>(place: &Place<'a>, before: Option<&Json<'a>>, after: Option<&Json<'a>>) -> Vec<Change<'a>> {
-    let mut diff = Diff(Vec::new());
+pub fn diff<'a>(
+    path: &FieldPath<'a>,
+    before: Option<&Json<'a>>,
+    after: Option<&Json<'a>>,
+    key_of: KeyOf<'_, 'a>,
+) -> Vec<Change<'a>> {
+    let mut diff = Diff { changes: Vec::new(), key_of };
     if before != after {
-        diff.unequal(place, before, after);
+        diff.unequal(path, before, after);
     }
-    diff.0
+    diff.changes
 }
 
-struct Diff<'a>(Vec<Change<'a>>);
+struct Diff<'k, 'a> {
+    changes: Vec<Change<'a>>,
+    key_of: KeyOf<'k, 'a>,
+}
 
-impl<'a> Diff<'a> {
-    fn unequal(&mut self, place: &Place<'a>, before: Option<&Json<'a>>, after: Option<&Json<'a>>) {
-        let Some(after) = after else { return self.record(place, before, Operation::Remove) };
-        let Some(before) = before else { return self.record(place, None, Operation::Add(after.clone())) };
-        let start = self.0.len();
+impl<'a> Diff<'_, 'a> {
+    fn unequal(&mut self, path: &FieldPath<'a>, before: Option<&Json<'a>>, after: Option<&Json<'a>>) {
+        let Some(after) = after else { return self.record(path, before, Operation::Remove) };
+        let Some(before) = before else { return self.record(path, None, Operation::Add(after.clone())) };
+        let start = self.changes.len();
         match (&before.opened(), after) {
-            (before @ Json::Map(_), Json::Map(_)) => self.maps(place, before, after),
-            (Json::List(before), Json::List(after)) => self.lists(place, before, after),
-            _ => return self.record(place, Some(before), Operation::Replace(after.clone())),
+            (before @ Json::Map(_), Json::Map(_)) => self.maps(path, before, after),
+            (Json::List(before), Json::List(after)) => self.lists(path, before, after),
+            _ => return self.record(path, Some(before), Operation::Replace(after.clone())),
         }
         // Every change repeats the path to here. Under a very long one, the whole value is the shorter patch.
-        let path_bytes = (self.0.len() - start) * place.length();
-        if path_bytes > FEW_PATH_BYTES && path_bytes > 4 * (after.bytes() + place.length()) {
-            self.0.truncate(start);
-            self.record(place, Some(before), Operation::Replace(after.clone()));
+        let path_bytes = (self.changes.len() - start) * path.length();
+        if path_bytes > FEW_PATH_BYTES && path_bytes > 4 * (after.bytes() + path.length()) {
+            self.changes.truncate(start);
+            self.record(path, Some(before), Operation::Replace(after.clone()));
         }
     }
 
-    fn maps(&mut self, place: &Place<'a>, before: &Json<'a>, after: &Json<'a>) {
+    fn maps(&mut self, path: &FieldPath<'a>, before: &Json<'a>, after: &Json<'a>) {
         for (key, old, new) in before.beside(after) {
             if old != new {
-                self.unequal(&place.key(key.clone()), old, new);
+                self.unequal(&path.key(key.clone()), old, new);
             }
         }
     }
 
-    fn lists(&mut self, place: &Place<'a>, before: &[Json<'a>], after: &[Json<'a>]) {
-        let key = ListKey::of(place.field(), &[before, after], || None);
+    fn lists(&mut self, path: &FieldPath<'a>, before: &[Json<'a>], after: &[Json<'a>]) {
+        let key = (self.key_of)(path, &[before, after]);
         let by_position = key.is_none() && before.len() == after.len();
         let sources = if by_position { (0..after.len()).map(Some).collect() } else { key.pair(after, before) };
 
@@ -86,25 +97,25 @@ impl<'a> Diff<'a> {
         waiting.make_contiguous().sort_unstable();
         for (index, item) in before.iter().enumerate().rev() {
             if waiting.binary_search(&index).is_err() {
-                self.record(&place.item(index, item, &key), Some(item), Operation::Remove);
+                self.record(&path.item(index, item, &key), Some(item), Operation::Remove);
             }
         }
         for (index, (item, source)) in after.iter().zip(sources).enumerate() {
             if let Some(ahead) = source.and_then(|source| waiting.binary_search(&source).ok()) {
                 waiting.remove(ahead);
                 if ahead > 0 {
-                    let from = place.item(index + ahead, item, &key);
-                    self.record(&place.item(index, item, &key), None, Operation::MoveFrom(from));
+                    let from = path.item(index + ahead, item, &key);
+                    self.record(&path.item(index, item, &key), None, Operation::MoveFrom(from));
                 }
             }
             let old = source.and_then(|source| before.get(source));
             if old != Some(item) {
-                self.unequal(&place.item(index, item, &key), old, Some(item));
+                self.unequal(&path.item(index, item, &key), old, Some(item));
             }
         }
     }
 
-    fn record(&mut self, place: &Place<'a>, was: Option<&Json<'a>>, operation: Operation<'a>) {
-        self.0.push(Change { place: place.clone(), operation, was: was.cloned() });
+    fn record(&mut self, path: &FieldPath<'a>, was: Option<&Json<'a>>, operation: Operation<'a>) {
+        self.changes.push(Change { path: path.clone(), operation, was: was.cloned() });
     }
 }

@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::Json;
-use super::quirks::{MERGE_KEYS, OPTIONAL_KEY};
 
-/// The fields that identify an item. With none, only equal items pair here; `likeness` goes further.
+/// A key field that a manifest may leave out, and its default.
+const OPTIONAL_KEY: (&str, &str) = ("protocol", "TCP");
+
+/// The fields that identify an item. A dot leads into a struct. With none, only equal items pair here; `similarity` goes further.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ListKey(Rc<[String]>);
 
@@ -15,19 +17,28 @@ impl ListKey {
         Self(fields.into_iter().map(|field| field.to_string()).collect())
     }
 
-    /// The key of some versions of the list called `name`. `declared` asks for the one that its schema gives it.
-    pub fn of(name: &str, lists: &[&[Json<'_>]], declared: impl FnOnce() -> Option<Self>) -> Self {
-        let all_have = |field: &&str| lists.iter().copied().flatten().all(|item| item.get(field).is_some());
-        let known = MERGE_KEYS.iter().find(|(list, fields)| *list == name && fields.first().is_some_and(all_have));
-        let known = known.map(|(_, fields)| *fields);
-        if let Some(fields @ ["name"]) = known {
-            return Self::new(fields);
+    /// `name`, if every item of every version has one.
+    pub fn by_name(versions: &[&[Json<'_>]]) -> Self {
+        let all_have_names = versions.iter().copied().flatten().all(|item| item.str_at(&["name"]).is_some());
+        if all_have_names { Self::new(["name"]) } else { Self::default() }
+    }
+
+    pub fn is_unique_in(&self, items: &[Json<'_>]) -> bool {
+        // To compare a few items with each other is faster than to hash them.
+        if items.len() <= 8 {
+            let has_twin = |(index, item)| items.iter().take(index).any(|other| self.same(item, other));
+            return items.iter().all(Json::is_map) && !items.iter().enumerate().any(has_twin);
         }
-        // A custom resource may key its own `ports` in another way.
-        if let Some(key) = declared().or_else(|| known.map(Self::new)) {
-            return key;
-        }
-        if lists.iter().copied().all(has_distinct_names) { Self::new(["name"]) } else { Self::default() }
+        let mut seen = HashSet::new();
+        items.iter().all(|item| item.is_map() && seen.insert(self.identity(item)))
+    }
+
+    /// `part` with the fields by which `item` is known.
+    pub fn identify<'a>(&self, part: &Json<'a>, item: &Json<'a>) -> Json<'a> {
+        self.0
+            .iter()
+            .filter(|field| key_field(item, field).is_some())
+            .fold(part.clone(), |part, field| with_field_of(item, &part, field))
     }
 
     pub fn fields(&self) -> &[String] {
@@ -79,12 +90,20 @@ impl ListKey {
 
 /// A manifest that has not been through the API server lacks the default of an optional key.
 fn key_field<'j, 'a>(item: &'j Json<'a>, field: &str) -> Option<&'j Json<'a>> {
-    item.get(field).filter(|value| value.as_str().is_none_or(|text| (field, text) != OPTIONAL_KEY))
+    nested_field(item, field).filter(|value| value.as_str().is_none_or(|text| (field, text) != OPTIONAL_KEY))
 }
 
-fn has_distinct_names(items: &[Json<'_>]) -> bool {
-    let mut seen = HashSet::new();
-    items.iter().all(|item| item.str_at(&["name"]).is_some_and(|name| seen.insert(name)))
+pub(super) fn nested_field<'j, 'a>(item: &'j Json<'a>, field: &str) -> Option<&'j Json<'a>> {
+    item.get(field).or_else(|| field.split('.').try_fold(item, |holder, key| holder.get(key)))
+}
+
+fn with_field_of<'a>(source: &Json<'a>, target: &Json<'a>, field: &str) -> Json<'a> {
+    let (first, rest) = field.split_once('.').filter(|_| source.get(field).is_none()).unwrap_or((field, ""));
+    let Some((key, value)) = source.position(first).and_then(|position| source.entries().get(position)) else {
+        return target.clone();
+    };
+    let inner = target.get(key).unwrap_or(&Json::Null);
+    target.with_all([(key.clone(), if rest.is_empty() { value.clone() } else { with_field_of(value, inner, rest) })])
 }
 
 /// Puts items of `observed` back into `written`, given by their rising positions. `partners` pairs the two lists,
@@ -120,6 +139,17 @@ pub fn put_back<'a>(
     }
     merged.extend(rest);
     merged
+}
+
+/// Gives the paired items of `written` the order that their partners have. Unpaired ones stay where they are.
+pub fn reorder(written: &mut [Option<Json<'_>>], partners: &mut [Option<usize>]) {
+    let mut slots: Vec<usize> = partners.iter().flatten().copied().collect();
+    let items: Vec<_> = slots.iter().map(|&slot| written.get(slot).cloned().flatten()).collect();
+    slots.sort_unstable();
+    for ((partner, slot), item) in partners.iter_mut().flatten().zip(slots).zip(items) {
+        *partner = slot;
+        written.get_mut(slot).into_iter().for_each(|place| *place = item.clone());
+    }
 }
 
 /// The positions of an item that both lists have.

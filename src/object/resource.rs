@@ -7,6 +7,17 @@ use super::json::{Json, Layout, SyntaxError};
 pub const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
 pub const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
+/// Metadata that the API server fills in or overwrites after admission. Source: `rest.BeforeUpdate`.
+pub const SET_BY_THE_SERVER: &[&str] = &[
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+];
+
 #[derive(Clone, Debug)]
 pub struct Object<'a> {
     /// All but `metadata.managedFields`, which no rule or script sees.

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use proptest::{collection, option};
 use serde_json::{Value, json};
 
-use super::{Json, Layout, Object, Place, diff, json_patch};
+use super::{FieldPath, Json, Layout, Object, diff, json_patch};
 
 /// As an admission request has them.
 pub static TWO_OBJECTS: Layout =
@@ -36,7 +36,20 @@ pub fn any_json() -> impl Strategy<Value = Value> {
     let leaf =
         prop_oneof![8 => select(odd), 1 => any::<i64>().prop_map(Value::from), 1 => any::<f64>().prop_map(Value::from)];
     leaf.prop_recursive(5, 48, 4, |inner| {
-        let key = select(vec!["a", "b", "name", "1", "", "x/y~z", "env", "resources"]);
+        let key = select(vec![
+            "a",
+            "b",
+            "name",
+            "1",
+            "",
+            "x/y~z",
+            "env",
+            "resources",
+            "volumes",
+            "value",
+            "valueFrom",
+            "type",
+        ]);
         prop_oneof![
             collection::vec(inner.clone(), 0..4).prop_map(Value::from),
             collection::vec((key, inner), 0..4).prop_map(Value::from_iter)
@@ -44,12 +57,20 @@ pub fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
+fn by_name(_: &FieldPath<'_>, versions: &[&[Json<'_>]]) -> super::ListKey {
+    super::ListKey::by_name(versions)
+}
+
 /// The value after a third party's implementation has applied our diff to it.
 pub fn patched(before: &Value, after: &Value) -> Value {
     let old = Json::from_value(before);
     let new = Json::from_value(after);
     let mut value = before.clone();
-    ::json_patch::patch(&mut value, &json_patch(&diff(&Place::default(), Some(&old), Some(&new))).unwrap()).unwrap();
+    ::json_patch::patch(
+        &mut value,
+        &json_patch(&diff(&FieldPath::default(), Some(&old), Some(&new), &by_name)).unwrap(),
+    )
+    .unwrap();
     value
 }
 
@@ -59,7 +80,8 @@ fn a_long_key_is_not_repeated_for_each_change_under_it() {
         |value: u32| json!({"k".repeat(20_000): Value::from_iter((0..4000).map(|n| (format!("leaf{n}"), value)))});
     let before = with(1);
     let after = with(2);
-    let changes = diff(&Place::default(), Some(&Json::from_value(&before)), Some(&Json::from_value(&after))).len();
+    let changes =
+        diff(&FieldPath::default(), Some(&Json::from_value(&before)), Some(&Json::from_value(&after)), &by_name).len();
     assert_eq!((changes, patched(&before, &after)), (1, after));
 }
 

@@ -138,23 +138,24 @@ fn customization(name: &str, document: &Value) -> Result<Option<Policy>, Invalid
 
 fn check_target(target: &Target, field: &str) -> Result<(), Invalid> {
     let is_word = |text: &str, marks: &str| {
-        text.starts_with(char::is_alphanumeric) && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        text.starts_with(|c: char| c.is_alphanumeric() || c == '*')
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '*' || marks.contains(c))
     };
     let is_version = match target.api_version.split_once('/') {
         Some((group, version)) => is_word(group, "-.") && is_word(version, "-"),
-        None => target.api_version == "v1",
+        None => matches!(target.api_version.as_str(), "v1" | "*"),
     };
     if !is_version {
         return Err(invalid(format!("{field}.apiVersion"), "expected v1, or a group and version such as apps/v1"));
     }
-    match is_word(&target.kind, "-") && target.kind.contains(char::is_uppercase) {
+    match is_word(&target.kind, "-") && target.kind.contains(|c: char| c.is_uppercase() || c == '*') {
         true => Ok(()),
         false => Err(invalid(format!("{field}.kind"), "expected one kind as a manifest spells it, such as Deployment")),
     }
 }
 
 fn rule(spec: RuleSpec, field: &str) -> Result<Rule, Invalid> {
-    let RuleSpec { path, keys, field_manager, keep } = spec;
+    let RuleSpec { path, keys, field_manager, keep, whole } = spec;
     if field_manager.as_deref() == Some("") {
         return Err(invalid(format!("{field}.fieldManager"), "it is empty"));
     }
@@ -164,8 +165,11 @@ fn rule(spec: RuleSpec, field: &str) -> Result<Rule, Invalid> {
     if path.is_none() && field_manager.is_none() {
         return Err(invalid(field, "a rule needs a path or a fieldManager"));
     }
+    if path.is_none() && whole {
+        return Err(invalid(format!("{field}.whole"), "it needs the path of what is to be one value"));
+    }
     globs(keys.clone(), &format!("{field}.keys"))?;
-    let spelling = Spelling { path: path.unwrap_or("$".into()), keys, field_manager };
+    let spelling = Spelling { path: path.unwrap_or("$".into()), keys, field_manager, whole };
     Rule::new(spelling, keep, Path::parse).map_err(|error| invalid(format!("{field}.path"), error))
 }
 

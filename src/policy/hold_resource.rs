@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::holds::{Hold, ObjectId};
+use crate::retain::StoppedFields;
 
 /// A hold of just the longest duration is not refused because its author's clock is a little ahead.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
@@ -55,6 +56,10 @@ pub struct HoldTarget {
     /// The object's name.
     #[schemars(length(max = MAX_NAME_CHARS))]
     pub name: String,
+    /// The object's uid, by which kubectl describe finds the hold's Events. The hold goes by the name alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_NAME_CHARS))]
+    pub uid: Option<String>,
 }
 
 /// Whether the hold is in force.
@@ -63,6 +68,18 @@ pub struct HoldTarget {
 pub struct HoldStatus {
     /// Ready is true while the hold is valid, has not ended, and the webhook is sent updates of its target.
     pub conditions: Vec<Condition>,
+    /// The last write that the hold stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StoppedWrite>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct StoppedWrite {
+    /// When a write that differs in this way was first stopped.
+    pub since: String,
+    #[serde(flatten)]
+    pub difference: StoppedFields,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -88,7 +105,9 @@ impl RetentionHold {
         if written_at.duration_until(until) > max_hold.saturating_add(CLOCK_SKEW) {
             return Err(BadHold::TooLong(max_hold));
         }
-        Ok(Hold { name: self.name_any(), target: self.target(), until, reason: self.spec.reason.clone() })
+        let (name, api_version, reason) =
+            (self.name_any(), self.spec.target.api_version.clone(), self.spec.reason.clone());
+        Ok(Hold { name, target: self.target(), api_version, until, reason, stopped: self.stopped().cloned() })
     }
 
     /// Checks a hold that is being written.
@@ -105,12 +124,16 @@ impl RetentionHold {
     }
 
     pub fn target(&self) -> ObjectId {
-        let HoldTarget { api_version, kind, name } = &self.spec.target;
+        let HoldTarget { api_version, kind, name, .. } = &self.spec.target;
         ObjectId::new(api_version, kind, &self.namespace().unwrap_or_default(), name)
     }
 
     pub fn until(&self) -> Option<Timestamp> {
         self.spec.until.parse().ok()
+    }
+
+    pub fn stopped(&self) -> Option<&StoppedWrite> {
+        self.status.as_ref()?.stopped.as_ref()
     }
 
     pub fn conditions(&self) -> &[Condition] {

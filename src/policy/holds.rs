@@ -1,12 +1,14 @@
 //! The holds that a replica knows of, by the object that each holds.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use jiff::Timestamp;
 
+use super::StoppedWrite;
 use crate::object::Object;
+use crate::retain::Target;
 
 /// An object, in whichever version of its kind it is read or written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -34,8 +36,10 @@ pub struct Hold {
     /// The RetentionHold's own name. It is in its target's namespace.
     pub name: String,
     pub target: ObjectId,
+    pub api_version: String,
     pub until: Timestamp,
     pub reason: String,
+    pub stopped: Option<StoppedWrite>,
 }
 
 /// As in `on hold until 2026-03-01T04:00:00Z by the RetentionHold deployment-web: INC-7`.
@@ -56,13 +60,27 @@ impl HoldStore {
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = by_target;
     }
 
-    /// A hold ends by the clock, so it needs no word from the API server to do so.
+    /// A hold ends by the clock, so it needs no message from the API server to do so.
     pub fn on(&self, object: &Object<'_>, now: Timestamp) -> Option<Arc<Hold>> {
         let holds = self.0.read().unwrap_or_else(PoisonError::into_inner);
         if holds.is_empty() {
             return None;
         }
         holds.get(&ObjectId::of(object)).filter(|hold| now < hold.until).cloned()
+    }
+
+    /// Of an object's holds, the one that ends last, or has.
+    pub fn last_on(&self, target: &ObjectId) -> Option<Arc<Hold>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(target).cloned()
+    }
+
+    /// In order, each once.
+    pub fn kinds_in_force(&self, now: Timestamp) -> Vec<Target> {
+        let holds = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let kinds = holds.values().filter(|hold| now < hold.until).map(|hold| (&hold.api_version, &hold.target.kind));
+        let target =
+            |(api_version, kind): (&String, &String)| Target { api_version: api_version.clone(), kind: kind.clone() };
+        kinds.collect::<BTreeSet<_>>().into_iter().map(target).collect()
     }
 
     pub fn count_in_force(&self, now: Timestamp) -> usize {

@@ -76,6 +76,9 @@ pub struct RuleSpec {
     /// timestamp. Largest: unless the write has a larger number or quantity. Always: in any case.
     #[serde(default)]
     pub keep: Keep,
+    /// Makes all that the path selects one value, so that the result has one side's. For traffic splits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole: bool,
 }
 
 // k8s-openapi's own selector ignores a misspelt field, and would then match everything.

@@ -1,14 +1,15 @@
-//! The skip and keep annotations: whose word counts, and what it says.
+//! The skip and keep annotations: whose count, and what they say.
 
 use std::sync::LazyLock;
 
 use super::decide::Origin;
 use super::evidence::Evidence;
+use super::manifest::{Style, last_applied};
+use super::marks::is_listed_by_karmada;
 pub use super::marks::{BASELINE, KEEP, SKIP};
 use super::rule::Spelling;
-use super::write::Style;
 use super::{Keep, Rule, RuleId, Warning, Write};
-use crate::object::{ANNOTATIONS, Path, Place};
+use crate::object::{ANNOTATIONS, FieldPath, Path};
 
 const MAX_KEEP_BYTES: usize = 4096;
 const MAX_KEEP_PATHS: usize = 32;
@@ -136,18 +137,35 @@ fn read_line(text: &str, line: usize) -> Result<Rule, Warning<'static>> {
 }
 
 fn was_set_here(key: &'static str, value: &str, evidence: &Evidence<'_, '_>) -> bool {
+    if is_by_karmada(evidence)
+        && let Some(is_listed) = is_listed_by_karmada(evidence.write.observed, key)
+    {
+        return !is_listed;
+    }
     // Ownership can be wiped or merged away. An apply or a last-applied manifest says anew what is the hub's.
-    let write_tells = evidence.style == Style::Apply || evidence.last_applied().is_some();
+    let write_tells = evidence.style == Style::Apply || last_applied(evidence).is_some();
     let is_remembered = evidence.baseline.as_ref().is_some_and(|baseline| baseline.has_annotation(key, value));
     let is_removed = evidence.write.desired.annotation(key).is_none();
     if is_remembered && (!write_tells || is_removed) {
         return false;
     }
-    evidence.ownership.origin(&Place::of(ANNOTATIONS).key(key), None) != Origin::Hub
+    evidence.ownership.origin(&FieldPath::of(ANNOTATIONS).key(key), None) != Origin::Hub
 }
 
 /// Whether the write itself says that the annotation is the hub's, and does not merely carry a local one along.
 fn is_claimed_by_the_write(key: &'static str, evidence: &Evidence<'_, '_>) -> bool {
-    evidence.ownership.is_claimed_by_the_write(&Place::of(ANNOTATIONS).key(key))
-        || evidence.last_applied().is_some_and(|manifest| manifest.at(&["metadata", "annotations", key]).is_some())
+    if is_by_karmada(evidence)
+        && let Some(is_listed) = is_listed_by_karmada(evidence.write.desired, key)
+    {
+        return is_listed;
+    }
+    evidence.ownership.is_claimed_by_the_write(&FieldPath::of(ANNOTATIONS).key(key))
+        || last_applied(evidence).is_some_and(|manifest| manifest.at(&["metadata", "annotations", key]).is_some())
+}
+
+/// Anyone can write under Karmada's field manager, so where it lists the hub's annotations, the list decides. An apply
+/// or a patch only carries along the list of an object that Karmada once had.
+fn is_by_karmada(evidence: &Evidence<'_, '_>) -> bool {
+    matches!(evidence.style, Style::Update | Style::Housekeeping)
+        && is_listed_by_karmada(evidence.write.desired, KEEP).is_some()
 }

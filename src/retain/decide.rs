@@ -20,13 +20,22 @@ pub enum Origin {
     Unowned,
 }
 
-/// What the write does with a field, next to what the hub said before.
-#[derive(Clone, Copy, Debug, PartialEq)]
+impl Origin {
+    /// For a value whose parts differ from the baseline for several reasons.
+    pub fn of_parts(parts: impl Iterator<Item = Self>) -> Option<Self> {
+        parts.max_by_key(|origin| [Self::Unowned, Self::Hub, Self::Local].iter().position(|rank| rank == origin))
+    }
+}
+
+/// What the write does with a field, next to the hub's last manifest. Of a union's members, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HubsMove {
     Same,
-    Changed,
     /// There is no baseline to tell by.
     Unknown,
+    /// The syncer adopts the object, and nobody can know whether what differs in it was meant to stay.
+    FirstManifest,
+    Changed,
 }
 
 /// A field at which the write and the observed object differ.
@@ -113,8 +122,8 @@ pub fn by_origin(keep: Keep, leaf: &Leaf) -> Verdict {
         (Origin::Unowned, _) if leaf.is_displaced => Verdict::Land(Reason::Unowned),
         (Origin::Unowned, HubsMove::Changed) => Verdict::Land(Reason::Unowned),
         (Origin::Local, HubsMove::Changed) if keep == Keep::UntilHubChanges => Verdict::Land(Reason::HubChanged),
-        (Origin::Local, HubsMove::Changed) => Verdict::HoldBack,
-        (Origin::Local | Origin::Unowned, HubsMove::Same | HubsMove::Unknown) => Verdict::Keep,
+        (Origin::Local, HubsMove::Changed | HubsMove::FirstManifest) => Verdict::HoldBack,
+        (Origin::Local | Origin::Unowned, _) => Verdict::Keep,
     }
 }
 

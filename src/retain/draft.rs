@@ -1,11 +1,13 @@
 //! The write as the rules so far have left it, and what there is to say about that.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::RuleId;
 use super::decide::{Reason, Verdict};
 use super::outcome::{Kept, Passed};
-use crate::object::{Change, Fingerprint, Json, Place, diff};
+use super::{Keep, RuleId};
+use crate::object::{FieldPath, Fingerprint, Json};
+use crate::schema::Schema;
 
 /// Each rule may pass over every field, and nobody reads that many reasons.
 const MAX_PASSED: usize = 200;
@@ -23,47 +25,35 @@ pub struct Findings<'a> {
     pub conceded: HashSet<Fingerprint>,
     pub gave_way: Vec<GaveWay<'a>>,
     /// Lists in which a rule could not tell which item is which.
-    pub unclear: Vec<Place<'a>>,
+    pub unclear: Vec<FieldPath<'a>>,
 }
 
 /// A local value that a rule would keep, but that does not fit what the hub sent.
 pub struct GaveWay<'a> {
-    pub place: Place<'a>,
-    pub why: &'static str,
+    pub path: FieldPath<'a>,
+    pub why: Cow<'static, str>,
 }
 
 impl<'a> Findings<'a> {
-    /// Notes why a rule let the write land at a place, or everywhere.
-    pub fn pass(&mut self, rule: &RuleId, place: Option<&Place<'a>>, reason: Reason) {
-        if let Some(place) = place.filter(|_| reason.is_as_intended()) {
-            self.conceded.insert(place.fingerprint());
+    /// Notes why a rule let the write land at a field, or everywhere.
+    pub fn pass(&mut self, rule: &RuleId, path: Option<&FieldPath<'a>>, reason: Reason) {
+        if let Some(path) = path.filter(|_| reason.is_as_intended()) {
+            self.conceded.insert(path.fingerprint());
         }
         if self.passed.len() < MAX_PASSED && reason != Reason::OtherManager {
-            self.passed.push(Passed { rule: rule.clone(), place: place.cloned(), reason });
+            self.passed.push(Passed { rule: rule.clone(), path: path.cloned(), reason });
         }
     }
 
-    pub fn keep(&mut self, rule: &RuleId, change: Change<'a>) {
-        let value = change.value().cloned();
-        self.kept.push(Kept {
-            rule: rule.clone(),
-            place: change.place,
-            written: change.was,
-            value,
-            verdict: Verdict::Keep,
-        });
-    }
-
-    /// Forgets what was kept at or under these changes, and returns where there was any.
-    fn forget(&mut self, changes: &[Change<'a>]) -> HashSet<Fingerprint> {
+    /// Forgets what was kept at or under these fields, and returns where there was any.
+    pub fn forget<'p>(&mut self, paths: impl Iterator<Item = &'p FieldPath<'a>>) -> HashSet<Fingerprint>
+    where
+        'a: 'p,
+    {
         let mut undone = HashSet::new();
-        if self.kept.is_empty() {
-            return undone;
-        }
-        let changed: HashSet<_> =
-            changes.iter().filter(|one| !one.is_move()).map(|one| one.place.fingerprint()).collect();
+        let changed: HashSet<_> = paths.filter(|_| !self.kept.is_empty()).map(FieldPath::fingerprint).collect();
         self.kept.retain(|kept| {
-            let change = kept.place.outward().map(Place::fingerprint).find(|place| changed.contains(place));
+            let change = kept.path.outward().map(FieldPath::fingerprint).find(|path| changed.contains(path));
             undone.extend(change);
             change.is_none()
         });
@@ -86,28 +76,43 @@ impl<'a> Draft<'a> {
         self.findings.unclear.extend(findings.unclear);
     }
 
-    /// Takes a body that was made without a walk. What it undoes is not kept, and neither is the undoing.
-    pub fn replace(&mut self, rule: &RuleId, body: Json<'a>, written: &Json<'a>) {
-        let changes = diff(&Place::default(), Some(&self.body), Some(&body));
-        let undone = self.findings.forget(&changes);
-        for mut change in changes {
-            if undone.contains(&change.place.fingerprint()) {
-                change.was = change.place.find(written).cloned();
-                if change.was.as_ref() == change.value() {
-                    continue;
-                }
+    /// Takes a body that was made without a merge. What it undoes is not kept, and neither is the undoing.
+    pub fn replace(&mut self, schema: &Schema<'a>, rule: &RuleId, body: Json<'a>, written: &Json<'a>) {
+        let changes = schema.diff(&FieldPath::default(), Some(&self.body), Some(&body));
+        let undone = self.findings.forget(changes.iter().filter(|one| !one.is_move()).map(|one| &one.path));
+        for change in changes {
+            let value = change.value().cloned();
+            let is_undoing = undone.contains(&change.path.fingerprint());
+            let written = if is_undoing { change.path.find(written).cloned() } else { change.was };
+            if !is_undoing || written != value {
+                let (rule, path) = (rule.clone(), change.path);
+                self.findings.kept.push(Kept {
+                    rule,
+                    keep: Keep::Always,
+                    path,
+                    written,
+                    value,
+                    verdict: Verdict::Keep,
+                    origin: None,
+                });
             }
-            self.findings.keep(rule, change);
         }
         self.body = body;
     }
 
     /// Takes a body in which some kept values have given way to the hub's.
-    pub fn give_way(&mut self, body: Json<'a>, why: &'static str) {
-        let changes = diff(&Place::default(), Some(&self.body), Some(&body));
-        self.findings.forget(&changes);
-        let lost = changes.into_iter().filter(|change| !change.is_move());
-        self.findings.gave_way.extend(lost.map(|change| GaveWay { place: change.place, why }));
+    pub fn give_way(&mut self, schema: &Schema<'a>, body: Json<'a>, why: &str) {
+        let changes = schema.diff(&FieldPath::default(), Some(&self.body), Some(&body));
+        self.give_way_at(
+            changes.into_iter().filter(|change| !change.is_move()).map(|change| change.path).collect(),
+            body,
+            why,
+        );
+    }
+
+    pub fn give_way_at(&mut self, paths: Vec<FieldPath<'a>>, body: Json<'a>, why: &str) {
+        self.findings.forget(paths.iter());
+        self.findings.gave_way.extend(paths.into_iter().map(|path| GaveWay { path, why: why.to_owned().into() }));
         self.body = body;
     }
 }

@@ -5,8 +5,7 @@
 use super::marks::{PREFIX, is_no_content};
 use super::ownership::Ownership;
 use super::{Rule, ScriptError};
-use crate::object::quirks::SET_BY_THE_SERVER;
-use crate::object::{ANNOTATIONS, Json, Place};
+use crate::object::{ANNOTATIONS, FieldPath, Json, SET_BY_THE_SERVER};
 
 const IDENTITY: &[&[&str]] = &[&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
 const FINALIZERS: &[&str] = &["metadata", "finalizers"];
@@ -36,8 +35,8 @@ pub fn content_of<'a>(object: &Json<'a>) -> Json<'a> {
 }
 
 /// Whether it takes a policy to keep this. Anyone who may write a manifest may write the keep annotation.
-pub fn is_beyond_the_annotation(place: &Place<'_>) -> bool {
-    place.is(FINALIZERS) || place.is(&["metadata", "ownerReferences"])
+pub fn is_beyond_the_annotation(path: &FieldPath<'_>) -> bool {
+    path.is(FINALIZERS) || path.is(&["metadata", "ownerReferences"])
 }
 
 /// A script's result without what it may not change. One that is another object altogether is an error.

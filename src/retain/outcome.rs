@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::decide::{Reason, Verdict};
+use super::decide::{Origin, Reason, Verdict};
 use super::marks::{BASELINE, KEEP, SKIP};
-use super::{RuleId, ScriptError};
-use crate::object::{Change, Json, MANAGED_FIELDS, Object, PathError, Place, diff};
+use super::{Check, Keep, RuleId, ScriptError};
+use crate::object::{Change, FieldPath, Json, MANAGED_FIELDS, Object, PathError};
+use crate::schema::Schema;
 
 #[derive(Debug)]
 pub struct Outcome<'a> {
@@ -20,16 +21,18 @@ pub struct Outcome<'a> {
     pub reverted: Vec<Reverted<'a>>,
     pub failures: Vec<Failure>,
     pub warnings: Vec<Warning<'a>>,
+    /// Set if only the API server can tell whether the result is valid.
+    pub check: Option<Check>,
 }
 
 impl<'a> Outcome<'a> {
     /// The way from a write to a result, with nothing to report yet.
-    pub(super) fn between(desired: &Object<'a>, result: Object<'a>) -> Self {
-        let mut patch = diff(&Place::default(), Some(&desired.body), Some(&result.body));
+    pub(super) fn between(schema: &Schema<'a>, desired: &Object<'a>, result: Object<'a>) -> Self {
+        let mut patch = schema.diff(&FieldPath::default(), Some(&desired.body), Some(&result.body));
         if desired.managed_fields != result.managed_fields {
             let before = desired.managed_fields.as_ref();
             let after = result.managed_fields.as_ref();
-            patch.extend(diff(&Place::of(MANAGED_FIELDS), before, after));
+            patch.extend(schema.diff(&FieldPath::of(MANAGED_FIELDS), before, after));
         }
         Self {
             result,
@@ -40,6 +43,7 @@ impl<'a> Outcome<'a> {
             reverted: Vec::new(),
             failures: Vec::new(),
             warnings: Vec::new(),
+            check: None,
         }
     }
 
@@ -51,17 +55,20 @@ impl<'a> Outcome<'a> {
 #[derive(Clone, Debug)]
 pub struct Kept<'a> {
     pub rule: RuleId,
-    pub place: Place<'a>,
+    pub keep: Keep,
+    pub path: FieldPath<'a>,
     pub written: Option<Json<'a>>,
     /// `None` is a removal that stays.
     pub value: Option<Json<'a>>,
     pub verdict: Verdict,
+    /// `None` if the rule did not ask.
+    pub origin: Option<Origin>,
 }
 
 impl<'a> Kept<'a> {
     #[cfg(test)]
-    pub fn example(rule: RuleId, place: Place<'a>) -> Self {
-        Self { rule, place, written: None, value: None, verdict: Verdict::Keep }
+    pub fn example(rule: RuleId, path: FieldPath<'a>) -> Self {
+        Self { rule, keep: Keep::Always, path, written: None, value: None, verdict: Verdict::Keep, origin: None }
     }
 
     pub fn reason(&self) -> &'static str {
@@ -78,15 +85,15 @@ impl<'a> Kept<'a> {
 pub struct Passed<'a> {
     pub rule: RuleId,
     /// `None` when the rule did not run at all.
-    pub place: Option<Place<'a>>,
+    pub path: Option<FieldPath<'a>>,
     pub reason: Reason,
 }
 
 impl fmt::Display for Passed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rule, place, reason } = self;
-        match place {
-            Some(place) => write!(f, "{rule} lets {place} land: {reason}"),
+        let Self { rule, path, reason } = self;
+        match path {
+            Some(path) => write!(f, "{rule} lets {path} land: {reason}"),
             None => write!(f, "{rule} does not apply: {reason}"),
         }
     }
@@ -95,7 +102,7 @@ impl fmt::Display for Passed<'_> {
 /// A local value that the write overwrites.
 #[derive(Clone, Debug)]
 pub struct Reverted<'a> {
-    pub place: Place<'a>,
+    pub path: FieldPath<'a>,
     /// Who had set it. Nobody owns a removal.
     pub manager: Option<String>,
     /// When that manager last wrote to the object.
@@ -104,13 +111,14 @@ pub struct Reverted<'a> {
 }
 
 /// What would have kept a reverted value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Remedy {
     /// Its path as a line of the keep annotation. That was tried on this very write.
     KeepLine,
     Policy,
+    RetainAutoscaled,
     /// A rule covers it, but it gave way for this reason.
-    Nothing(&'static str),
+    Nothing(String),
     Unknown,
 }
 
@@ -138,12 +146,12 @@ pub enum Warning<'a> {
     BadPath { line: usize, error: PathError },
     #[error("{KEEP} line {line} is ignored: {error}")]
     BadMode { line: usize, error: serde::de::value::Error },
-    #[error("the local value gives way because {why}: {place}")]
-    GaveWay { place: Place<'a>, why: &'static str },
+    #[error("the local value gives way at {path}, because {why}")]
+    GaveWay { path: FieldPath<'a>, why: String },
     #[error("the write lands where it is unclear which item is which: {0}")]
-    UnclearItems(Place<'a>),
-    #[error("{BASELINE} holds only digests: the values do not fit")]
-    BaselineOfDigests,
+    UnclearItems(FieldPath<'a>),
+    #[error("{BASELINE} is coarse: it holds digests, since the values do not fit")]
+    CoarseBaseline,
     #[error("there is no room for {BASELINE}, so field ownership alone tells what is local")]
     NoBaseline,
 }

@@ -4,10 +4,12 @@ use std::cell::Cell;
 
 use super::annotations::Annotations;
 use super::builtin::{Builtin, replicas};
+use super::decide::Reason;
 use super::evidence::Evidence;
+use super::manifest::Manifest;
 use super::rule::Named;
-use super::{Keep, Policies, Policy, RuleId, Settings};
-use crate::object::{Budget, Exhausted};
+use super::{Policies, Policy, RuleId, Settings};
+use crate::object::{Budget, Exhausted, Json};
 
 /// Well under a second on a slow core.
 const FULL_STEPS: usize = 10_000_000;
@@ -56,7 +58,7 @@ impl<'w> Plan<'w> {
     ) -> Self {
         let mut annotations = Annotations::read(evidence, settings.trust_local_annotations);
         annotations.warn_of_unknown_names(|name| Builtin::named(name).is_some() || policies.contains(name));
-        let policies = policies.for_kind(evidence.write.subject()).iter().map(|policy| &**policy).collect();
+        let policies = policies.for_kind(evidence.write.subject());
         Self { settings, annotations, policies, effort }
     }
 
@@ -69,17 +71,36 @@ impl<'w> Plan<'w> {
         self.annotation_rules().chain(self.policies.iter().flat_map(|policy| policy.rules()))
     }
 
+    /// The same, less the policies that leave this object out.
+    pub fn rules_in_scope(&self, evidence: &Evidence<'_, '_>) -> impl Iterator<Item = Named<'_>> {
+        let in_scope: Vec<_> =
+            self.policies.iter().filter(|policy| policy.scope.excludes(evidence.write).is_none()).collect();
+        self.annotation_rules().chain(in_scope.into_iter().flat_map(|policy| policy.rules()))
+    }
+
+    pub fn why_off(&self, id: &RuleId) -> Option<Reason> {
+        match id {
+            RuleId::Builtin(builtin) if self.settings.disabled.contains(builtin) => Some(Reason::Disabled),
+            _ => self.annotations.skips(id).then_some(Reason::Skipped),
+        }
+    }
+
+    pub fn manifest<'a>(
+        &self,
+        written: &Json<'a>,
+        covering: &[Named<'_>],
+        evidence: &Evidence<'_, 'a>,
+    ) -> Manifest<'a> {
+        let manifest = self.effort.spend_on(|budget| Manifest::of(written, covering, evidence, budget));
+        manifest.unwrap_or_else(|Exhausted| Manifest::unreadable())
+    }
+
     /// The rules that need a baseline, skipped or not: it must go on following the hub while they are.
     pub fn covering(&self, evidence: &Evidence<'_, '_>) -> Vec<Named<'_>> {
         let write = evidence.write;
         let enforced = self.policies.iter().filter(|policy| !policy.audit && policy.scope.excludes(write).is_none());
         let mut rules: Vec<_> = self.annotation_rules().chain(enforced.flat_map(|policy| policy.rules())).collect();
-        if write.desired.is_secret() {
-            // A digest of a Secret's value can be guessed at, so it is stored only for a rule that cannot do without.
-            rules.retain(|named| named.rule.keep == Keep::UntilHubChanges);
-        } else {
-            rules.retain(|named| named.rule.goes_leaf_by_leaf());
-        }
+        rules.retain(|named| named.rule.covers(write.desired.is_secret()));
         if write.autoscaler.is_some() && !self.settings.disabled.contains(&Builtin::Replicas) {
             rules.push(Named { id: RuleId::Builtin(Builtin::Replicas), rule: &replicas::AUTOSCALED });
         }

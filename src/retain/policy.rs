@@ -1,6 +1,6 @@
 //! Policies as a review uses them: checked, compiled and indexed by kind.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -40,6 +40,12 @@ impl Policy {
             Action::Fail(_) => &[],
         };
         rules.iter().map(|rule| Named { id: self.id(), rule })
+    }
+
+    /// The targets whose objects this policy gives a baseline.
+    pub fn targets_with_a_baseline(&self) -> impl Iterator<Item = &Target> {
+        let is_covered = |target: &&Target| self.rules().any(|named| named.rule.covers(target.kind == "Secret"));
+        self.scope.targets.iter().filter(|_| !self.audit).filter(is_covered)
     }
 
     pub fn script(&self) -> Option<&dyn Script> {
@@ -91,13 +97,23 @@ pub struct Scope {
 }
 
 /// A kind of object.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Target {
-    /// The group and version, such as apps/v1.
+    /// The group and version, such as apps/v1. A * is any text.
     pub api_version: String,
-    /// The kind, such as Deployment.
+    /// The kind, such as Deployment. A * is any text, and matches only kinds that the webhook is sent anyway.
     pub kind: String,
+}
+
+impl Target {
+    pub fn has_wildcard(&self) -> bool {
+        self.api_version.contains('*') || self.kind.contains('*')
+    }
+
+    pub fn matches(&self, api_version: &str, kind: &str) -> bool {
+        Globs::new([&self.api_version]).matches(api_version) && Globs::new([&self.kind]).matches(kind)
+    }
 }
 
 /// One term of a label selector.
@@ -138,16 +154,21 @@ impl Requirement {
 #[derive(Default)]
 pub struct Policies {
     by_version_and_kind: HashMap<String, HashMap<String, Vec<Arc<Policy>>>>,
-    names: HashSet<String>,
+    /// Those with a `*` in a target.
+    with_wildcards: Vec<Arc<Policy>>,
+    all: Vec<Arc<Policy>>,
 }
 
 impl Policies {
     pub fn new(policies: impl IntoIterator<Item = Arc<Policy>>) -> Self {
         let mut sorted: Vec<_> = policies.into_iter().collect();
         sorted.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut index = Self::default();
+        let mut index = Self { all: sorted.clone(), ..Self::default() };
         for policy in sorted {
-            index.names.insert(policy.name.clone());
+            if policy.scope.targets.iter().any(Target::has_wildcard) {
+                index.with_wildcards.push(policy);
+                continue;
+            }
             for Target { api_version, kind } in policy.scope.targets.iter().cloned() {
                 let listed = index.by_version_and_kind.entry(api_version).or_default().entry(kind).or_default();
                 if !listed.last().is_some_and(|last| Arc::ptr_eq(last, &policy)) {
@@ -159,28 +180,35 @@ impl Policies {
     }
 
     /// The policies that target the object's kind, in order of name.
-    pub(super) fn for_kind(&self, object: &Object<'_>) -> &[Arc<Policy>] {
-        let kinds = self.by_version_and_kind.get(object.api_version());
-        kinds.and_then(|kinds| kinds.get(object.kind())).map_or(&[], Vec::as_slice)
+    pub(super) fn for_kind(&self, object: &Object<'_>) -> Vec<&Policy> {
+        let (api_version, kind) = (object.api_version(), object.kind());
+        let exact = self.by_version_and_kind.get(api_version).and_then(|kinds| kinds.get(kind)).into_iter().flatten();
+        let matches =
+            |policy: &&Arc<Policy>| policy.scope.targets.iter().any(|target| target.matches(api_version, kind));
+        let mut all: Vec<&Policy> =
+            exact.chain(self.with_wildcards.iter().filter(matches)).map(|policy| &**policy).collect();
+        all.sort_by_key(|policy| &policy.name);
+        all
     }
 
     /// Says so if there are policies, but none for the object's kind.
     pub fn miss(&self, object: &Object<'_>) -> Option<String> {
         let kind = object.kind().escape_debug();
         let version = object.api_version().escape_debug();
-        (!self.names.is_empty() && self.for_kind(object).is_empty())
+        (!self.all.is_empty() && self.for_kind(object).is_empty())
             .then(|| format!("no policy targets {kind} in {version}"))
     }
 
     pub fn contains(&self, name: &str) -> bool {
-        self.names.contains(name)
+        self.all().any(|policy| policy.name == name)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Policy> {
+        self.all.iter().map(|policy| &**policy)
     }
 
     /// The policies that have the object in their scope.
     pub fn for_write(&self, write: Write<'_, '_>) -> impl Iterator<Item = &Policy> {
-        self.for_kind(write.subject())
-            .iter()
-            .map(|policy| &**policy)
-            .filter(move |policy| policy.scope.excludes(write).is_none())
+        self.for_kind(write.subject()).into_iter().filter(move |policy| policy.scope.excludes(write).is_none())
     }
 }

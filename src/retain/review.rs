@@ -1,19 +1,19 @@
-//! One review of a syncer's update, from the evidence to the patch.
+//! One review of a syncer's update: the manifest, the merge and its repairs, the check, the next baseline, ownership.
 
-use super::baseline::Baseline;
+use super::baseline::{Baseline, update};
+use super::check::Trial;
 use super::draft::Findings;
 use super::evidence::Evidence;
-use super::ownership::{Sides, Stripped, Stripping};
+use super::manifest::{Manifest, News, Style, heard};
+use super::marks::BASELINE;
+use super::ownership::{Settling, Stripped, Stripping};
 use super::plan::{Effort, Plan};
 use super::rule::Named;
 use super::stages::{self, Staged};
-use super::walk::{self, Selected, Versions};
-use super::write::Style;
-use super::{Outcome, Policies, Remedy, Reverted, RuleId, Settings, Warning, Write, guard, together, upkeep, word};
-use crate::object::{Json, Object, Place, Selection};
+use super::write::changes_content;
+use super::{Baselines, Outcome, Policies, Settings, Warning, Write, advice};
+use crate::object::{Json, Object, Selection};
 
-/// For how many reverted fields a line of the keep annotation is tried. Each try is a walk.
-const MAX_ADVISED: usize = 8;
 const MAX_WARNINGS_OF_A_KIND: usize = 5;
 
 pub fn review<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Policies) -> Outcome<'a> {
@@ -25,35 +25,77 @@ pub fn review_with<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Pol
     let plan = Plan::new(&evidence, settings, policies, effort);
     let covering = plan.covering(&evidence);
     if let Some(previous) = write.previous {
-        evidence.baseline = Baseline::of_manifest(previous, &covering);
+        evidence.baseline = Baseline::of_manifest(previous, &covering, &evidence);
     }
     if evidence.style == Style::Housekeeping && evidence.ownership.is_taken_over() {
         return review_takeover(&plan, &covering, &evidence);
     }
 
     let (desired, observed) = readable(&plan, write);
-    let written = word::without_withdrawn(&desired.body, &covering, &plan, &evidence);
-    let Staged { draft, audited, failures, mut warnings } = stages::run(&plan, &evidence, &written, &observed);
+    let manifest = plan.manifest(&desired.body, &covering, &evidence);
+    if let Some((baseline, covered)) = evidence.baseline.as_mut().zip(manifest.covered.as_ref()) {
+        baseline.resolve_with(covered, write);
+    }
+    let Staged { mut draft, hubs, mut audited, failures, mut warnings } =
+        stages::run(&plan, &evidence, &manifest, &desired.body, &observed);
 
-    let next = upkeep::next_baseline(&covering, &plan, &evidence, &written, &draft);
-    let body = next.body;
-    let findings = draft.findings;
-    warnings.extend(next.warning);
+    let trial = Trial { schema: &evidence.schema, hubs: &hubs };
+    if let Some(checked) = write.checked {
+        trial.give_way(&mut draft, checked);
+    }
+    let update::Updated { body, warning } = update::after_sync(&covering, &plan, &evidence, &manifest, &draft);
+    let mut findings = draft.findings;
+    let is_new = write.checked.is_none()
+        && findings.kept.iter().any(|kept| !kept.rule.is_builtin())
+        && changes_content(&body, &observed);
+    // A manifest that `explain` is given has no version, and a custom resource cannot be updated without one.
+    let versioned = || body.with(RESOURCE_VERSION, write.observed.body.at(RESOURCE_VERSION).cloned());
+    let check =
+        if is_new && !failures.iter().any(|one| one.denies) { trial.check(&versioned(), &findings.kept) } else { None };
 
-    let sides = Sides { written: &desired.body, observed: &observed, result: &body };
-    let settled = evidence.ownership.settle(sides, &next.still_local);
+    let settling = Settling { written: &desired.body, observed: &observed, result: &body };
+    let settled = evidence.ownership.settle(settling, &evidence.ownership.taken_along(&manifest));
     let mut reverted = Vec::new();
     if !plan.annotations.skips_everything() {
-        reverted = evidence.ownership.reverted(&settled, sides, evidence.style, &findings);
-        advise(&mut reverted, &plan, &evidence, sides);
+        reverted = evidence.ownership.reverted(&settled, settling, evidence.style, &findings);
+        advice::advise(&mut reverted, &plan, &evidence, &manifest, settling);
     }
-    warnings.extend(warnings_about(&findings));
+    warnings.extend(warning.into_iter().chain(warnings_about(&findings)));
+    // The write would have left these alone, so they are no news unless they hold a change back.
+    for kept in [&mut findings.kept, &mut audited] {
+        kept.retain(|kept| kept.is_held_back() || !manifest.carries(&kept.path));
+    }
 
-    let outcome = Outcome::between(&desired, Object { body, managed_fields: settled.managed_fields });
+    let managed_fields = with_our_entries(settled.managed_fields, &body, &plan, &evidence, &manifest);
+    let outcome = Outcome::between(&evidence.schema, &desired, Object { body, managed_fields });
     drop(covering);
     warnings.splice(0..0, plan.annotations.warnings);
-    Outcome { kept: findings.kept, passed: findings.passed, audited, reverted, failures, warnings, ..outcome }
+    Outcome { kept: findings.kept, passed: findings.passed, audited, reverted, failures, warnings, check, ..outcome }
 }
+
+fn with_our_entries<'a>(
+    managed_fields: Option<Json<'a>>,
+    body: &Json<'a>,
+    plan: &Plan<'_>,
+    evidence: &Evidence<'_, 'a>,
+    manifest: &Manifest<'a>,
+) -> Option<Json<'a>> {
+    let Evidence { write, ownership, .. } = evidence;
+    // Housekeeping leaves a baseline that has missed a sync as it is, so it must still count as having missed one.
+    let stays_stale = || manifest.news == News::Nothing && ownership.has_unreviewed_sync();
+    if plan.settings.baselines == Baselines::ReadOnly || stays_stale() {
+        return managed_fields;
+    }
+    let managed_fields = ownership.marked_as_reviewed(managed_fields, body, heard(evidence));
+    let baseline = body.str_at(&["metadata", "annotations", BASELINE]);
+    let is_new = baseline.is_some() && baseline != write.observed.annotation(BASELINE);
+    if is_new && write.is_dry_run && plan.settings.syncers.caches_diffs(write.field_manager) {
+        return ownership.with_baseline_applied(managed_fields);
+    }
+    managed_fields
+}
+
+const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 
 /// The write and the observed body. Their `status` is read only if a rule or a script may look at it.
 fn readable<'a>(plan: &Plan<'_>, write: Write<'_, 'a>) -> (Object<'a>, Json<'a>) {
@@ -65,25 +107,32 @@ fn readable<'a>(plan: &Plan<'_>, write: Write<'_, 'a>) -> (Object<'a>, Json<'a>)
     }
 }
 
-/// Flux takes over the fields of `kubectl`, so that its next apply removes them. Those that the rules would
-/// keep then are given to a manager that Flux leaves alone.
+/// Flux and Argo CD take over the fields of `kubectl`, so that their next apply removes them. Those that the rules
+/// would keep then are given to a manager that they leave alone.
 fn review_takeover<'a>(plan: &Plan<'_>, covering: &[Named<'_>], evidence: &Evidence<'_, 'a>) -> Outcome<'a> {
     let (desired, observed) = readable(plan, evidence.write);
-    let Stripped { rest: next_write, removed } = evidence.ownership.strip(&desired.body, Stripping::TakenOver);
-    let mut result = stages::run(plan, evidence, &next_write, &observed).draft.body;
+    let ownership = &evidence.ownership;
+    let Stripped { rest: next_write, removed } = ownership.strip(&desired.body, Stripping::TakenOver);
+    let no_news = Manifest::default();
+    let mut result = stages::run(plan, evidence, &no_news, &next_write, &observed).draft.body;
 
-    // Of a value that is owned whole, a rule may keep a mere part, or a removal. That takes the owner of all of it.
+    // An atomic list has one owner, so to keep one item or one removal in it is to keep that owner.
     let reach = reach_of_running_rules(plan, covering, &desired.body);
-    for (place, value) in removed {
-        let is_one_container =
-            value.is_container() && place.list().is_none() && evidence.ownership.of(&place).are_of_a_whole();
-        if is_one_container && reach.reaches(&place, &desired.body) && place.find(&result).is_none() {
-            result = place.insert(&result, value);
+    for (path, value) in removed {
+        let is_atomic = value.is_container() && path.list().is_none() && ownership.of(&path).are_atomic();
+        if is_atomic && reach.reaches(&path, &desired.body) && path.find(&result).is_none() {
+            result = path.insert(&result, value);
         }
     }
-    let sides = Sides { written: &next_write, observed: &observed, result: &result };
-    let managed_fields = evidence.ownership.settle_takeover(sides);
-    Outcome::between(&desired, Object { body: desired.body.clone(), managed_fields })
+    let managed_fields =
+        ownership.settle_takeover(Settling { written: &next_write, observed: &observed, result: &result });
+    let is_adoption = evidence.baseline.is_none() && !covering.is_empty() && ownership.is_someone_elses();
+    let body = match plan.settings.baselines {
+        Baselines::ReadAndWrite if is_adoption => update::awaiting_adoption(&desired.body, evidence),
+        _ => desired.body.clone(),
+    };
+    let managed_fields = with_our_entries(managed_fields, &body, plan, evidence, &no_news);
+    Outcome::between(&evidence.schema, &desired, Object { body, managed_fields })
 }
 
 /// All that the rules for anyone's changes could select. If that costs too much, the policy has failed already.
@@ -97,34 +146,9 @@ fn reach_of_running_rules(plan: &Plan<'_>, covering: &[Named<'_>], body: &Json<'
     reach
 }
 
-/// Advice is only given where it is seen to work.
-fn advise<'a>(reverted: &mut [Reverted<'a>], plan: &Plan<'_>, evidence: &Evidence<'_, 'a>, sides: Sides<'_, 'a>) {
-    let mut open = reverted.iter_mut().filter(|one| one.remedy == Remedy::Unknown).take(MAX_ADVISED).peekable();
-    if open.peek().is_none() {
-        return;
-    }
-    let source = guard::for_rules(sides.observed, sides.result, &evidence.ownership);
-    let versions = Versions { written: sides.result, observed: &source, baseline: evidence.baseline.as_ref() };
-    let keeps = |named: Named<'_>, place: &Place<'a>| {
-        let Ok(selected) = plan.effort.spend_on(|budget| Selected::all([named], versions, budget)) else {
-            return false;
-        };
-        let mut draft = walk::merge(&selected, versions, evidence);
-        together::mend(&mut draft, &RuleId::KeepAnnotation, sides.result, sides.observed);
-        place.find(&draft.body) == place.find(sides.observed)
-    };
-    for one in open {
-        let Some(rule) = &plan.annotations.with_line(&one.place.to_string()) else { continue };
-        if keeps(Named { id: RuleId::KeepAnnotation, rule }, &one.place) {
-            one.remedy = Remedy::KeepLine;
-        } else if keeps(Named { id: RuleId::Policy("".into()), rule }, &one.place) {
-            one.remedy = Remedy::Policy;
-        }
-    }
-}
-
 fn warnings_about<'a>(findings: &Findings<'a>) -> impl Iterator<Item = Warning<'a>> {
-    let gave_way = findings.gave_way.iter().map(|one| Warning::GaveWay { place: one.place.clone(), why: one.why });
+    let gave_way =
+        findings.gave_way.iter().map(|one| Warning::GaveWay { path: one.path.clone(), why: one.why.to_string() });
     let unclear = findings.unclear.iter().cloned().map(Warning::UnclearItems);
     gave_way.take(MAX_WARNINGS_OF_A_KIND).chain(unclear.take(MAX_WARNINGS_OF_A_KIND))
 }

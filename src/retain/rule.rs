@@ -1,4 +1,4 @@
-//! A rule: which places of the observed object stay, and when.
+//! A rule: which fields of the observed object stay, and when.
 
 use std::fmt;
 use std::str::FromStr;
@@ -14,6 +14,8 @@ pub struct Rule {
     pub keep: Keep,
     /// Narrows the rule to the leaves that such a field manager owns.
     pub managers: Option<Globs>,
+    /// Makes all that the path selects one value.
+    pub whole: bool,
     pub spelling: Spelling,
 }
 
@@ -26,6 +28,8 @@ pub struct Spelling {
     pub keys: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field_manager: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]
@@ -56,7 +60,7 @@ impl FromStr for Keep {
 
 impl Rule {
     pub fn builtin(path: Path, keep: Keep) -> Self {
-        Self { path, keep, managers: None, spelling: Spelling::default() }
+        Self { path, keep, managers: None, whole: false, spelling: Spelling::default() }
     }
 
     /// `parse` says which paths its author may use.
@@ -66,21 +70,24 @@ impl Rule {
             path = path.keys(Globs::new(keys));
         }
         let managers = spelling.field_manager.as_ref().map(|manager| Globs::new([manager]));
-        Ok(Self { path, keep, managers, spelling })
+        Ok(Self { path, keep, managers, whole: spelling.whole, spelling })
     }
 
-    /// Whether it is plain from the spelling that all which `other` selects lies within what this selects.
-    pub(super) fn contains(&self, other: &Self) -> bool {
-        match (&self.spelling.keys, &other.spelling.keys) {
-            (Some(keys), Some(others)) => {
-                self.spelling.path == other.spelling.path && others.iter().all(|key| keys.contains(key))
-            }
-            _ => self.path.contains(&other.path),
-        }
+    pub(super) fn decides_like(&self, other: &Self) -> bool {
+        self.keep == other.keep
+            && self.whole == other.whole
+            && self.spelling.field_manager == other.spelling.field_manager
     }
 
-    /// Whether the rule decides for each leaf under what it selects, and not for the selected value as a whole.
-    pub(super) fn goes_leaf_by_leaf(&self) -> bool {
+    /// Whether it gives an object a baseline. Even digests tell when a Secret's values change, so a Secret has one
+    /// only for the mode that cannot do without.
+    pub(super) fn covers(&self, is_secret: bool) -> bool {
+        if is_secret { self.keep == Keep::UntilHubChanges } else { self.needs_baseline() }
+    }
+
+    /// Whether it asks who changed a field. Such a rule decides for each leaf under what it selects, and the others
+    /// for the selected value as a whole.
+    pub(super) fn needs_baseline(&self) -> bool {
         self.keep.is_three_way() || self.managers.is_some()
     }
 }

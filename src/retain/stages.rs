@@ -1,35 +1,51 @@
 //! Runs the rules in their order: the built-in ones, the keep annotation, policies by name, `empty-structs`.
 //!
-//! Rules that follow each other share one walk, so their order does not matter. A script sees all that came before it.
+//! Rules that follow each other share one merge, so their order does not matter. A script sees all that came before it.
 
-use super::builtin::{Builtin, empty_structs};
+use std::collections::HashSet;
+
+use super::builtin::{Builtin, empty_structs, restart_stamps};
 use super::decide::Reason;
 use super::draft::Draft;
 use super::evidence::Evidence;
+use super::manifest::Manifest;
+use super::merge::{Merge, Selected};
 use super::outcome::Kept;
 use super::plan::Plan;
+use super::repair::repair;
 use super::rule::Named;
-use super::walk::{self, Selected, Versions};
-use super::write::Style;
-use super::{Action, Failure, Policy, Rule, RuleId, Script, ScriptError, Warning, guard, together};
+use super::{Action, Failure, Policy, Rule, RuleId, Script, ScriptError, Warning, guard};
 use crate::object::{Budget, Exhausted, Json, MANAGED_FIELDS};
 
 pub struct Staged<'a> {
     pub draft: Draft<'a>,
+    /// The write without the local values that it only carried along, and on which a rule has decided.
+    pub hubs: Json<'a>,
     /// What policies in audit mode would have kept.
     pub audited: Vec<Kept<'a>>,
     pub failures: Vec<Failure>,
     pub warnings: Vec<Warning<'a>>,
 }
 
-pub fn run<'a>(plan: &Plan<'_>, evidence: &Evidence<'_, 'a>, written: &Json<'a>, observed: &Json<'a>) -> Staged<'a> {
-    let staged =
-        Staged { draft: Draft::new(written.clone()), audited: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
-    let mut stages =
-        Stages { plan, evidence, written, observed, source: observed.clone(), waiting: Vec::new(), staged };
+pub fn run<'a>(
+    plan: &Plan<'_>,
+    evidence: &Evidence<'_, 'a>,
+    manifest: &Manifest<'a>,
+    written: &Json<'a>,
+    observed: &Json<'a>,
+) -> Staged<'a> {
+    let (draft, hubs) = (Draft::new(written.clone()), written.clone());
+    let staged = Staged { draft, hubs, audited: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
+    let merge = Merge::new(evidence, manifest, observed.clone(), &[], plan.effort);
+    let mut stages = Stages { plan, evidence, written, observed, merge, waiting: Vec::new(), staged };
     stages.keep_trusted_annotations();
-    if plan.users_rules().any(|named| guard::is_needed_for(named.rule)) {
-        stages.source = guard::for_rules(observed, &stages.staged.draft.body, &evidence.ownership);
+    if plan.users_rules().next().is_some() {
+        let is_guarded = plan.users_rules().any(|named| guard::is_needed_for(named.rule));
+        let body = &stages.staged.draft.body;
+        let source = if is_guarded { guard::for_rules(observed, body, &evidence.ownership) } else { observed.clone() };
+        let asking: Vec<_> =
+            plan.rules_in_scope(evidence).map(|named| named.rule).filter(|rule| rule.needs_baseline()).collect();
+        stages.merge = Merge::new(evidence, manifest, source, &asking, plan.effort);
     }
     stages.add_builtins();
     stages.add_annotation();
@@ -42,7 +58,7 @@ pub fn run<'a>(plan: &Plan<'_>, evidence: &Evidence<'_, 'a>, written: &Json<'a>,
             }
         }
     }
-    stages.walk_waiting();
+    stages.merge_waiting();
     stages.settle_empty_structs();
     stages.staged
 }
@@ -52,9 +68,8 @@ struct Stages<'s, 'w, 'a> {
     evidence: &'s Evidence<'w, 'a>,
     written: &'s Json<'a>,
     observed: &'s Json<'a>,
-    /// The observed object as rules see it.
-    source: Json<'a>,
-    /// The rules for the next walk.
+    merge: Merge<'s, 'w, 'a>,
+    /// The rules for the next merge.
     waiting: Vec<Selected<'s>>,
     staged: Staged<'a>,
 }
@@ -63,7 +78,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
     /// These come first and alone, because all other rules are kept away from our annotations.
     fn keep_trusted_annotations(&mut self) {
         self.add_unbounded(&RuleId::LocalAnnotations, &self.plan.annotations.trusted);
-        self.walk_waiting();
+        self.merge_waiting();
     }
 
     fn add_builtins(&mut self) {
@@ -79,7 +94,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
     /// For our own rules, whose cost is known to be small.
     fn add_unbounded(&mut self, id: &RuleId, rules: &[&'s Rule]) {
         let rules = rules.iter().map(|&rule| Named { id: id.clone(), rule });
-        let selected = Selected::all(rules, self.versions(), &Budget::of(usize::MAX));
+        let selected = self.merge.select(rules, &self.staged.draft.body, &Budget::of(usize::MAX));
         self.waiting.extend(selected.unwrap_or_default());
     }
 
@@ -109,7 +124,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         // A policy that may yet come to nothing is tried by itself, on a copy.
         let is_tried = policy.audit || script.is_some();
         if is_tried {
-            self.walk_waiting();
+            self.merge_waiting();
         }
         let selected =
             self.select(policy.rules()).map_err(|_| ScriptError::new("its paths take too long on this object"))?;
@@ -117,17 +132,18 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
             self.waiting.extend(selected);
             return Ok(());
         }
-        let mut trial = self.walk(&selected);
+        let (mut trial, hubs) = self.merged(&selected);
         let scripted = script.map(|script| self.run_script(script, &trial.body)).transpose()?;
         if policy.audit {
             if let Some(body) = scripted {
-                trial.replace(&id, body, self.written);
+                trial.replace(&self.evidence.schema, &id, body, self.written);
             }
             self.staged.audited.extend(trial.findings.kept);
         } else {
+            self.staged.hubs = hubs;
             self.staged.draft.adopt(trial);
             if let Some(body) = scripted {
-                self.staged.draft.replace(&id, body, self.written);
+                self.staged.draft.replace(&self.evidence.schema, &id, body, self.written);
             }
         }
         Ok(())
@@ -146,52 +162,61 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         if self.is_on(&id)
             && let Some(body) = empty_structs::settle(&self.staged.draft.body, self.observed, &self.evidence.ownership)
         {
-            self.staged.draft.replace(&id, body, self.written);
+            self.staged.draft.replace(&self.evidence.schema, &id, body, self.written);
         }
     }
 
     /// Notes why not, if not.
     fn is_on(&mut self, id: &RuleId) -> bool {
-        let reason = match id {
-            RuleId::Builtin(builtin) if self.plan.settings.disabled.contains(builtin) => Reason::Disabled,
-            _ if self.plan.annotations.skips(id) => Reason::Skipped,
-            _ => return true,
-        };
-        self.staged.draft.findings.pass(id, None, reason);
-        false
+        let reason = self.plan.why_off(id);
+        reason.inspect(|&reason| self.staged.draft.findings.pass(id, None, reason)).is_none()
     }
 
     /// For the rules of one author, who will want to know if they select nothing.
     fn select(&mut self, rules: impl Iterator<Item = Named<'s>>) -> Result<Vec<Selected<'s>>, Exhausted> {
         let mut rules = rules.peekable();
         let Some(id) = rules.peek().map(|first| first.id.clone()) else { return Ok(Vec::new()) };
-        let selected = self.plan.effort.spend_on(|budget| Selected::all(rules, self.versions(), budget))?;
+        let selected = self.plan.effort.spend_on(|budget| self.merge.select(rules, &self.staged.draft.body, budget))?;
         if selected.is_empty() {
             self.staged.draft.findings.pass(&id, None, Reason::SelectsNothing);
         }
         Ok(selected)
     }
 
-    fn versions(&self) -> Versions<'_, 'a> {
-        Versions { written: &self.staged.draft.body, observed: &self.source, baseline: self.evidence.baseline.as_ref() }
-    }
-
-    fn walk_waiting(&mut self) {
+    fn merge_waiting(&mut self) {
         let waiting = std::mem::take(&mut self.waiting);
         if !waiting.is_empty() {
-            let walked = self.walk(&waiting);
-            self.staged.draft.adopt(walked);
+            let (draft, hubs) = self.merged(&waiting);
+            self.staged.draft.adopt(draft);
+            self.staged.hubs = hubs;
         }
     }
 
-    fn walk(&self, selected: &[Selected<'_>]) -> Draft<'a> {
-        let mut draft = walk::merge(selected, self.versions(), self.evidence);
+    /// The draft after these rules, and what [`Staged::hubs`] is then.
+    fn merged(&self, selected: &[Selected<'_>]) -> (Draft<'a>, Json<'a>) {
+        let Staged { draft: before, hubs, .. } = &self.staged;
+        let Some(users_rule) = selected.iter().map(|one| &one.id).rfind(|id| !id.is_builtin()) else {
+            return (self.merge.run(selected, &before.body), hubs.clone());
+        };
+        let settled: HashSet<_> = before.findings.kept.iter().map(|kept| kept.path.fingerprint()).collect();
+        let start = self.merge.without_carried(selected, &before.body, &settled);
+        let hubs =
+            if *hubs == before.body { start.clone() } else { self.merge.without_carried(selected, hubs, &settled) };
+
+        let mut draft = self.merge.run(selected, &start);
         let last_to_keep = draft.findings.kept.last().map(|kept| kept.rule.clone()).filter(|rule| !rule.is_builtin());
-        // A patch or an apply can carry a local mount along with nothing kept. There, any rule of a user's is enough.
-        let last_to_run = selected.last().map(|last| &last.id).filter(|_| self.evidence.style != Style::Whole);
-        if let Some(rule) = last_to_keep.as_ref().or(last_to_run) {
-            together::mend(&mut draft, rule, &self.staged.draft.body, self.observed);
+        if last_to_keep.is_some() || start != before.body {
+            repair(
+                &mut draft,
+                last_to_keep.as_ref().unwrap_or(users_rule),
+                &self.evidence.schema,
+                &start,
+                self.observed,
+            );
         }
-        draft
+        if self.plan.why_off(&RuleId::Builtin(Builtin::RestartStamps)).is_none() {
+            restart_stamps::let_later_restarts_land(&mut draft, &start, self.evidence);
+        }
+        (draft, hubs)
     }
 }

@@ -1,19 +1,26 @@
 //! Whose writes are reviewed.
 
 use super::ownership::newly_dated;
+use super::write::changes_content;
 use crate::object::{Globs, Object, Text};
 
-/// The users and managers of Argo CD and of Flux's Kustomizations end so.
-const RECONCILERS: &[&str] =
-    &["argocd-controller", "argocd-application-controller", "argocd-manager", "kustomize-controller"];
-
+/// What is known of the syncers in use. The presets are in the chart's `syncers.yaml`.
 #[derive(Clone, Debug, Default)]
 pub struct Syncers {
     pub users: Globs,
     pub groups: Globs,
+    /// Their entries in `managedFields`.
     pub managers: Globs,
+    /// Those of them that make a request the syncer's when it names one, whoever its user is.
+    pub impersonating: Globs,
     /// The managers of syncers' user interfaces, through which people act.
     pub people: Globs,
+    /// The users that a syncer shares with its user interface.
+    pub shared_users: Globs,
+    /// The users and managers of syncers that write again by themselves, and stall all their objects over one refusal.
+    pub reconcilers: Globs,
+    /// The managers of syncers that cache the answer to a dry run, and take a failed one for no difference.
+    pub diff_cachers: Globs,
 }
 
 /// Who sent a request.
@@ -23,13 +30,6 @@ pub struct Writer<'a> {
     pub groups: &'a [Text<'a>],
     /// The request's `fieldManager` option, which many clients leave out.
     pub manager: Option<&'a str>,
-}
-
-impl Writer<'_> {
-    /// Whether it writes again by itself, and stalls all its other objects over one refusal.
-    pub fn reconciles(&self) -> bool {
-        RECONCILERS.iter().any(|name| self.user.ends_with(name) || self.manager == Some(name))
-    }
 }
 
 /// The groups that the API server gives a user of this name in any case.
@@ -47,7 +47,15 @@ impl Syncers {
     pub fn include(&self, writer: Writer<'_>) -> bool {
         self.users.matches(writer.user)
             || writer.groups.iter().any(|group| self.groups.matches(group))
-            || writer.manager.is_some_and(|manager| self.managers.matches(manager))
+            || writer.manager.is_some_and(|manager| self.impersonating.matches(manager))
+    }
+
+    pub fn reconciles(&self, writer: Writer<'_>) -> bool {
+        self.reconcilers.matches(writer.user) || writer.manager.is_some_and(|manager| self.reconcilers.matches(manager))
+    }
+
+    pub fn caches_diffs(&self, manager: Option<&str>) -> bool {
+        manager.is_some_and(|manager| self.diff_cachers.matches(manager))
     }
 
     /// Whether an update under a syncer's name is that of a person in its user interface.
@@ -59,8 +67,11 @@ impl Syncers {
             return self.people.matches(manager);
         }
         let is_credited = |managers: &Globs| newly_dated(desired, observed).any(|manager| managers.matches(manager));
-        // A removal credits no manager. But Argo CD's controller names one in all that it derives from the stored object.
-        let is_argos_patch = writer.user.contains("argocd") && desired.is_derived_from_the_stored();
-        is_credited(&self.people) || (is_argos_patch && !is_credited(&self.managers))
+        // A removal credits no manager. But Argo CD's controller names one in every patch, except in its takeover of
+        // `kubectl apply`, which changes no value.
+        let is_a_takeover = !changes_content(&desired.body, &observed.body)
+            && observed.managers().any(|manager| !desired.managers().any(|other| other == manager));
+        let is_a_removal = desired.is_derived_from_the_stored() && !is_a_takeover && !is_credited(&self.managers);
+        is_credited(&self.people) || (is_a_removal && self.shared_users.matches(writer.user))
     }
 }

@@ -1,8 +1,8 @@
-//! A syncer's write, and how much of it is the hub's word.
+//! A syncer's write, and what else a review of it needs to know.
 
 use super::marks::{BASELINE, HOUSEKEEPING_ANNOTATIONS};
-use crate::object::quirks::SET_BY_THE_SERVER;
-use crate::object::{Json, Object};
+use super::{BaselineKey, Checked};
+use crate::object::{Json, Object, SET_BY_THE_SERVER};
 
 /// What scales a workload in this cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,10 @@ pub struct Write<'w, 'a> {
     pub desired: &'w Object<'a>,
     pub observed: &'w Object<'a>,
     pub field_manager: Option<&'w str>,
+    pub is_dry_run: bool,
+    pub baseline_key: Option<&'w BaselineKey>,
+    /// What the API server said of the merge, in a write's second review.
+    pub checked: Option<&'w Checked>,
     /// The autoscaler that targets the object, where autoscaled replicas are retained.
     pub autoscaler: Option<Autoscaler>,
     /// The hub's earlier manifest, to stand in for the observed object's baseline.
@@ -27,7 +31,16 @@ pub struct Write<'w, 'a> {
 
 impl<'w, 'a> Write<'w, 'a> {
     pub fn new(desired: &'w Object<'a>, observed: &'w Object<'a>) -> Self {
-        Self { desired, observed, field_manager: None, autoscaler: None, previous: None }
+        Self {
+            desired,
+            observed,
+            field_manager: None,
+            is_dry_run: false,
+            baseline_key: None,
+            checked: None,
+            autoscaler: None,
+            previous: None,
+        }
     }
 
     pub fn is_creation(&self) -> bool {
@@ -40,24 +53,16 @@ impl<'w, 'a> Write<'w, 'a> {
     }
 }
 
-/// Admission is not told how a client wrote, so this is inferred.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Style {
-    /// The whole manifest, in place of the stored object.
-    Whole,
-    /// The whole manifest, merged into the stored object by server-side apply.
-    Apply,
-    /// Some changes to the stored object.
-    Patch,
-    /// A change to ownership, finalizers and the like, which says nothing about the hub.
-    Housekeeping,
-}
-
 /// What a comparison of two objects passes over, besides `status`, the baseline and what the API server sets.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ignoring {
     NothingElse,
     Housekeeping,
+}
+
+/// Whether a write changes more than the baseline and what tools note for themselves.
+pub fn changes_content<'a>(result: &Json<'a>, observed: &Json<'a>) -> bool {
+    !have_same_content(result, observed, Ignoring::Housekeeping)
 }
 
 pub fn have_same_content<'a>(one: &Json<'a>, other: &Json<'a>, ignoring: Ignoring) -> bool {

@@ -7,6 +7,7 @@ use base64::prelude::*;
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
+use crate::cluster::check::CHECK_MANAGER;
 use crate::object::{Json, Layout, Object, Text};
 use crate::retain::{Syncers, Write, Writer};
 use crate::telemetry::metrics::Side;
@@ -35,6 +36,8 @@ pub enum Matter<'w, 'a> {
     Update(Write<'w, 'a>),
     /// A syncer's.
     Creation(Write<'w, 'a>),
+    /// A syncer's, of this object.
+    Deletion(&'w Object<'a>),
     LocalUpdate(Write<'w, 'a>),
     Other {
         side: Side,
@@ -77,6 +80,18 @@ impl<'a> Request<'a> {
         self.old_object.as_ref().or(self.object.as_ref()).map_or("", Object::kind)
     }
 
+    /// The object's path on the API server, in the version that the review has. `None` if a part would not fit a URL.
+    pub fn path_of(&self, object: &Object<'_>) -> Option<String> {
+        let resource = self.fields.get("resource")?.expanded();
+        let (api_version, namespace) = (object.api_version(), object.metadata("namespace"));
+        let root = if api_version.contains('/') { "apis" } else { "api" };
+        let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+        let path =
+            format!("/{root}/{api_version}{scope}/{}/{}", resource.str_at(&["resource"])?, object.metadata("name"));
+        let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._:".contains(c)) && !path.contains("/..");
+        is_plain.then_some(path)
+    }
+
     pub fn is_dry_run(&self) -> bool {
         self.fields.get("dryRun") == Some(&Json::Bool(true))
     }
@@ -89,9 +104,16 @@ impl<'a> Request<'a> {
     pub fn matter(&self, syncers: &Syncers) -> Matter<'_, 'a> {
         let writer = self.writer();
         let side = if syncers.include(writer) { Side::Syncer } else { Side::Local };
-        let write = |desired, observed| Write { field_manager: writer.manager, ..Write::new(desired, observed) };
+        let write = |desired, observed| Write {
+            field_manager: writer.manager,
+            is_dry_run: self.is_dry_run(),
+            ..Write::new(desired, observed)
+        };
         if !self.text(&["subResource"]).is_empty() {
             return Matter::Other { side, why: "it is for a subresource" };
+        }
+        if self.is_dry_run() && writer.manager == Some(CHECK_MANAGER) {
+            return Matter::Other { side: Side::Local, why: "it is kube-retain's own check of a merge" };
         }
         match (self.text(&["operation"]), &self.object, &self.old_object) {
             ("UPDATE", Some(desired), Some(observed)) => {
@@ -103,6 +125,7 @@ impl<'a> Request<'a> {
             }
             ("UPDATE", ..) => Matter::Other { side, why: "it lacks one of its objects" },
             ("CREATE", Some(desired), _) if side == Side::Syncer => Matter::Creation(write(desired, &self.nothing)),
+            ("DELETE", _, Some(observed)) if side == Side::Syncer => Matter::Deletion(observed),
             _ => Matter::Other { side, why: "it is no UPDATE" },
         }
     }

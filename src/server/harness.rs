@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::reviewer::{Cost, Progress, Reviewer};
+use super::reviewer::{Cost, Progress, Reviewed, Reviewer};
 use crate::files::documents::Source;
 use crate::object::Globs;
 use crate::policy::{self, Origin, PolicyStore};
@@ -30,6 +30,9 @@ impl Harness {
             policies: Arc::new(store),
             holds: Arc::default(),
             autoscalers: Arc::default(),
+            baseline_key: Arc::default(),
+            checker: None,
+            stopped_writes: None,
             events: None,
             metrics: Arc::new(Metrics::new()?),
         }))
@@ -37,9 +40,9 @@ impl Harness {
 
     /// The encoded answer, or `None` for a malformed review.
     pub fn review(&self, body: &[u8]) -> Option<Vec<u8>> {
-        match self.0.mutate(body, Cost::SlowScript) {
-            Ok(Progress::Answered(answer)) => Some(answer),
-            Ok(Progress::Needs(_)) | Err(_) => None,
+        match self.0.mutate(body, Cost::SlowScript, None) {
+            Ok(Progress::Done(Reviewed::Answer(answer))) => Some(answer),
+            _ => None,
         }
     }
 }

@@ -81,6 +81,16 @@ impl Deadline {
         self.arrival + self.timeout / 2
     }
 
+    pub fn time_to_wait(self) -> Duration {
+        self.end_of_waiting().saturating_duration_since(Instant::now())
+    }
+
+    /// The time that is left, for a second round of waiting.
+    pub fn rest(self) -> Self {
+        let now = Instant::now();
+        Self { arrival: now, timeout: self.end().saturating_duration_since(now) }
+    }
+
     pub fn has_waited_enough(self) -> bool {
         Instant::now() > self.end_of_waiting()
     }

@@ -1,17 +1,18 @@
 //! The webhook's two HTTP servers, and everything between a request and the core.
 
 pub mod admission;
+mod checker;
 mod connections;
 #[cfg(feature = "harness")]
 pub mod harness;
 mod intake;
-mod lane;
-mod lanes;
 mod listener;
 mod reporting;
 mod reviewer;
 mod routes;
 mod validator;
+mod worker_pool;
+mod workers;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
+pub use self::checker::Checker;
 use self::connections::Connections;
 pub use self::reviewer::Reviewer;
 pub use self::validator::Validator;

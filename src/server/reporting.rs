@@ -1,17 +1,19 @@
 //! Turns what a review found into its answer, and tells the log, the metrics and Events the same.
 
 use super::admission::{Answer, Denial, Request};
+use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
 use crate::object::{Change, Object, json_patch};
 use crate::policy::Hold;
 use crate::retain::builtin::Builtin;
-use crate::retain::{self, Failure, Kept, Outcome, RuleId, Syncers, Write};
-use crate::telemetry::happening::Happening;
+use crate::retain::{self, Check, Checked, Failure, Kept, Outcome, RuleId, Syncers, Write};
+use crate::telemetry::event::ObjectEvent;
 use crate::telemetry::metrics::{Metrics, Side, Verdict};
 use crate::telemetry::report::{self, Report};
 
 /// Not 422, at which Flux with `spec.force` would delete the object.
 const FORBIDDEN: u16 = 403;
+const CONFLICT: u16 = 409;
 
 pub struct Reporting<'r, 'a> {
     pub audit: bool,
@@ -40,7 +42,7 @@ impl<'a> Reporting<'_, 'a> {
     }
 
     /// For a write in which only the baseline is looked after.
-    pub fn upkeep(&self, side: Side, outcome: &Outcome<'a>) -> Answer {
+    pub fn baseline_only(&self, side: Side, outcome: &Outcome<'a>) -> Answer {
         let answer = self.with_warnings_and_patch(outcome);
         self.count(side, if answer.patch.is_some() { Verdict::Patched } else { Verdict::Unchanged });
         answer
@@ -80,12 +82,50 @@ impl<'a> Reporting<'_, 'a> {
         answer
     }
 
+    pub fn count_check(&self, is_unchecked: bool, checked: Option<&Checked>) {
+        let outcome = match checked {
+            Some(checked) if checked.is_valid_as_it_is() => "valid",
+            Some(_) => "gave_way",
+            None if is_unchecked => "no_right",
+            None => return,
+        };
+        self.metrics.count_check(self.request.kind(), outcome);
+    }
+
+    /// To let the merge through could block a release for good, and to drop the kept values would lose them.
+    pub fn no_verdict(&self, check: &Check, why: NoVerdict, object: &Object<'_>) -> Answer {
+        self.metrics.count_check(self.request.kind(), "no_verdict");
+        self.count(Side::Syncer, Verdict::Denied);
+        let (code, cause) = match why {
+            NoVerdict::Conflict => (CONFLICT, "the object changed while the API server was asked"),
+            NoVerdict::OutOfTime | NoVerdict::NoRight => (FORBIDDEN, "the API server did not say in time"),
+        };
+        tracing::warn!(object = report::object_name(object), writer = self.writer(), "no verdict on a merge: {cause}");
+        let paths = check.paths.join(", ");
+        let denial = format!(
+            "kube-retain: {cause} whether this write is valid with the local values. Try again, or hand them back with \
+             kube-retain release: {paths}"
+        );
+        Answer { denial: Some(Denial::new(code, denial)), ..Answer::default() }
+    }
+
+    pub fn held_deletion(&self, hold: &Hold, object: &Object<'_>) -> Answer {
+        if !self.audit {
+            return self.hold(hold, object, None);
+        }
+        self.count(Side::Syncer, Verdict::Audited);
+        Answer {
+            warnings: vec![report::warning(format_args!("outside audit mode this would be {hold}"))],
+            ..Answer::default()
+        }
+    }
+
     /// For a write that a hold refuses, or turns into a no-op by `patch`.
-    pub fn hold(&self, hold: &Hold, write: Write<'_, 'a>, verdict: Verdict, patch: &[Change<'a>]) -> Answer {
-        let object = report::object_name(write.observed);
+    pub fn hold(&self, hold: &Hold, object: &Object<'_>, patch: Option<&[Change<'a>]>) -> Answer {
+        let object = report::object_name(object);
         let writer = self.writer();
-        tracing::info!(object, writer, hold = hold.name, dry_run = self.dry_run(), "held");
-        let patch = json_patch(patch).ok().filter(|_| verdict == Verdict::Patched);
+        tracing::info!(object, writer, hold = hold.name, "held");
+        let patch = patch.and_then(|patch| json_patch(patch).ok());
         self.count(Side::Syncer, if patch.is_some() { Verdict::Patched } else { Verdict::Denied });
         let answer = Answer { annotations: [("hold", hold.name.clone())].into(), ..Answer::default() };
         match patch {
@@ -171,21 +211,21 @@ impl<'a> Reporting<'_, 'a> {
             .at(&["metadata", "generation"])
             .map_or(object.metadata("resourceVersion").into(), ToString::to_string);
         let managers_of = |kept: &[&Kept<'a>]| {
-            let places: Vec<_> = kept.iter().take(Recorder::FIELDS_PER_WRITE).map(|kept| &kept.place).collect();
-            retain::who_set(object, &self.syncers.managers, &places)
+            let paths: Vec<_> = kept.iter().take(Recorder::FIELDS_PER_WRITE).map(|kept| &kept.path).collect();
+            retain::who_set(object, &self.syncers.managers, &paths)
         };
         let news = kept.iter().filter(|kept| kept.rule != RuleId::Builtin(Builtin::Revision));
         let (held_back, routine): (Vec<_>, Vec<_>) = news.partition(|kept| kept.is_held_back());
         if let Some(report) = Report::of(routine.iter().copied()) {
-            events.offer(object, Happening::retained(self.writer(), &report, managers_of(&routine)), "");
+            events.offer(object, ObjectEvent::retained(self.writer(), &report, managers_of(&routine)), "");
         }
         for (kept, manager) in held_back.iter().zip(managers_of(&held_back)) {
-            events.offer(object, Happening::held_back(self.writer(), kept, manager), &version);
+            events.offer(object, ObjectEvent::held_back(self.writer(), kept, manager), &version);
         }
         for reverted in outcome.reverted.iter().take(Recorder::FIELDS_PER_WRITE) {
             // A label does not move the generation, so the time of the local edit counts too.
             let occasion = format!("{version} {:?}", reverted.since);
-            events.offer(object, Happening::reverted(self.writer(), reverted), &occasion);
+            events.offer(object, ObjectEvent::reverted(self.writer(), reverted), &occasion);
         }
     }
 

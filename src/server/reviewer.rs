@@ -4,15 +4,21 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use tokio::sync::mpsc::Sender;
+
 use super::admission::{Answer, Matter, Request};
+use super::checker::{Checker, Question, Verdict};
 use super::intake::Refusal;
 use super::reporting::Reporting;
 use crate::cluster::autoscalers::Autoscalers;
+use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
-use crate::policy::{HoldStore, PolicyStore};
+use crate::cluster::stopped_writes::Consequence;
+use crate::policy::{Hold, HoldStore, PolicyStore, StoppedWrite};
 use crate::retain::annotations::KEEP;
-use crate::retain::{self, Action, Effort, Held, Policies, Settings, Write};
-use crate::telemetry::metrics::{Metrics, Side, Verdict};
+use crate::retain::{self, Action, Effort, Held, Outcome, Policies, Raise, Settings, StoppedFields, Write};
+use crate::telemetry::metrics::{Metrics, Side};
+use crate::tls::KeyStore;
 
 /// A review's size times its users' rules. Up to this, it takes a few milliseconds at worst.
 const CHEAP_RULE_BYTES: usize = 128 << 10;
@@ -24,6 +30,10 @@ pub struct Reviewer {
     pub policies: Arc<PolicyStore>,
     pub holds: Arc<HoldStore>,
     pub autoscalers: Arc<Autoscalers>,
+    pub baseline_key: Arc<KeyStore>,
+    /// These three are `None` without a cluster.
+    pub checker: Option<Checker>,
+    pub stopped_writes: Option<Sender<Consequence>>,
     pub events: Option<Recorder>,
     pub metrics: Arc<Metrics>,
 }
@@ -38,16 +48,24 @@ pub enum Cost {
 }
 
 pub enum Progress {
-    Answered(Vec<u8>),
+    Done(Reviewed),
     /// Nothing was done, because the review costs more than the caller allowed.
     Needs(Cost),
 }
 
+pub enum Reviewed {
+    Answer(Vec<u8>),
+    /// Nothing was done, because the API server has to check the merge first.
+    Ask(Box<Question>),
+}
+
 impl Reviewer {
-    pub fn mutate(&self, body: &[u8], allowed: Cost) -> Result<Progress, Refusal> {
+    /// `verdict` is the API server's, if an earlier call asked for one.
+    pub fn mutate(&self, body: &[u8], allowed: Cost, verdict: Option<&Verdict>) -> Result<Progress, Refusal> {
         let request = Request::decode(body).map_err(Refusal::Malformed)?;
         let policies = self.policies.current();
         let effort = if allowed == Cost::Cheap { Effort::brief() } else { Effort::full() };
+        let baseline_key = (request.kind() == "Secret").then(|| self.baseline_key.current()).flatten();
         let reporting = Reporting {
             request: &request,
             audit: self.audit,
@@ -55,48 +73,118 @@ impl Reviewer {
             metrics: &self.metrics,
             events: self.events.as_ref(),
         };
+        let done = |answer| {
+            request.encode(answer).map(|bytes| Progress::Done(Reviewed::Answer(bytes))).map_err(|_| Refusal::Crashed)
+        };
 
-        let answer = match request.matter(&self.settings.syncers) {
-            Matter::Other { side, .. } => reporting.untouched(side),
-            Matter::LocalUpdate(write) => {
-                reporting.upkeep(Side::Local, &retain::after_local_write(write, &self.settings))
+        let (write, side) =
+            match request.matter(&self.settings.syncers) {
+                Matter::Other { side, .. } => return done(reporting.untouched(side)),
+                Matter::Deletion(object) => {
+                    let hold = self.holds.on(object, Timestamp::now()).filter(|_| !request.is_dry_run());
+                    return done(hold.map_or_else(
+                        || reporting.untouched(Side::Syncer),
+                        |hold| reporting.held_deletion(&hold, object),
+                    ));
+                }
+                Matter::LocalUpdate(write) => (write, Side::Local),
+                Matter::Creation(write) | Matter::Update(write) => (write, Side::Syncer),
+            };
+        let write = Write {
+            autoscaler: self.autoscalers.of(write.subject()),
+            baseline_key: baseline_key.as_ref(),
+            checked: verdict.and_then(|verdict| verdict.as_ref().ok()),
+            ..write
+        };
+        let is_a_sync = side == Side::Syncer && !write.is_creation();
+        let cost = cost_of(write, is_a_sync, &policies, body.len());
+        if cost > allowed {
+            return Ok(Progress::Needs(cost));
+        }
+        let review = match side {
+            Side::Local => retain::after_local_write,
+            Side::Syncer if is_a_sync => retain::review_with,
+            Side::Syncer => retain::on_creation,
+        };
+        let mut outcome = review(write, &self.settings, &policies, &effort);
+        if allowed == Cost::Cheap && effort.was_too_little() {
+            return Ok(Progress::Needs(Cost::CostlyPaths));
+        }
+        if !is_a_sync {
+            return done(reporting.baseline_only(side, &outcome));
+        }
+        if let Some(answer) = self.under_a_hold(&reporting, write, &outcome) {
+            return done(answer);
+        }
+
+        let path =
+            outcome.check.as_ref().and_then(|_| request.path_of(write.observed)).filter(|_| self.checker.is_some());
+        let answer = match (outcome.check.take().filter(|_| !self.audit), path, verdict) {
+            (Some(check), Some(path), None) => {
+                return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check, path }))));
             }
-            Matter::Creation(write) | Matter::Update(write) => {
-                let write = Write { autoscaler: self.autoscalers.of(write.subject()), ..write };
-                let cost = cost_of(write, &policies, body.len());
-                if cost > allowed {
-                    return Ok(Progress::Needs(cost));
-                }
-                let review = if write.is_creation() { retain::on_creation } else { retain::review_with };
-                let outcome = review(write, &self.settings, &policies, &effort);
-                if allowed == Cost::Cheap && effort.was_too_little() {
-                    return Ok(Progress::Needs(Cost::CostlyPaths));
-                }
-                if write.is_creation() {
-                    reporting.upkeep(Side::Syncer, &outcome)
-                } else {
-                    self.answer(&reporting, write, &outcome)
-                }
+            (Some(check), _, Some(&Err(why))) if why != NoVerdict::NoRight => {
+                reporting.no_verdict(&check, why, write.observed)
+            }
+            (unchecked, ..) => {
+                reporting.count_check(unchecked.is_some(), write.checked);
+                reporting.review(write, &outcome)
             }
         };
-        request.encode(answer).map(Progress::Answered).map_err(|_| Refusal::Crashed)
+        // Argo CD caches a failed dry run as "no difference". Unchanged, it shows one, and the sync then shows the denial.
+        let hides_denial =
+            answer.denial.is_some() && write.is_dry_run && self.settings.syncers.caches_diffs(write.field_manager);
+        done(if hides_denial { Answer { denial: None, ..answer } } else { answer })
     }
 
-    /// A hold comes before whatever the rules made of an update.
-    fn answer<'a>(&self, reporting: &Reporting<'_, 'a>, write: Write<'_, 'a>, outcome: &retain::Outcome<'a>) -> Answer {
-        let Some(hold) = self.holds.on(write.observed, Timestamp::now()) else {
-            return reporting.review(write, outcome);
-        };
-        match retain::hold(write, reporting.request.writer(), outcome) {
-            Held::Harmless => reporting.review(write, outcome),
-            _ if self.audit => reporting.hold_in_audit_mode(&hold, write, outcome),
-            Held::Refused => reporting.hold(&hold, write, Verdict::Denied, &[]),
-            Held::Frozen(frozen) => reporting.hold(&hold, write, Verdict::Patched, &frozen.patch),
+    /// A hold comes before whatever the rules made of an update. A dry run gets the answer that it would get with no
+    /// hold, or the syncer would see no difference and never write again.
+    fn under_a_hold<'a>(
+        &self,
+        reporting: &Reporting<'_, 'a>,
+        write: Write<'_, 'a>,
+        outcome: &Outcome<'a>,
+    ) -> Option<Answer> {
+        let hold = self.holds.on(write.observed, Timestamp::now()).filter(|_| !write.is_dry_run)?;
+        let held = retain::hold(write, reporting.request.writer(), &self.settings, outcome);
+        if hold.stopped.is_some() && !matches!(held, Held::Stopped(_)) {
+            self.queue(status_of(&hold, None));
+        }
+        Some(match held {
+            Held::Harmless => return None,
+            Held::NoOp(_) if self.audit => return None,
+            Held::NoOp(no_op) => reporting.baseline_only(Side::Syncer, &no_op),
+            Held::Stopped(_) if self.audit => reporting.hold_in_audit_mode(&hold, write, outcome),
+            Held::Stopped(stopped) => {
+                self.follow_up(&hold, stopped.fields, stopped.raise.zip(reporting.request.path_of(write.observed)));
+                reporting.hold(&hold, write.observed, stopped.frozen.as_ref().map(|frozen| &frozen.patch[..]))
+            }
+        })
+    }
+
+    fn follow_up(&self, hold: &Hold, fields: Option<StoppedFields>, raise: Option<(Raise, String)>) {
+        if let Some((raise, object)) = raise {
+            self.queue(Consequence::Scale { object, raise });
+        }
+        if let Some(difference) =
+            fields.filter(|fields| hold.stopped.as_ref().is_none_or(|known| known.difference != *fields))
+        {
+            self.queue(status_of(hold, Some(StoppedWrite { since: format!("{:.0}", Timestamp::now()), difference })));
+        }
+    }
+
+    fn queue(&self, consequence: Consequence) {
+        if let Some(queue) = &self.stopped_writes {
+            let _ = queue.try_send(consequence);
         }
     }
 }
 
-fn cost_of(write: Write<'_, '_>, policies: &Policies, bytes: usize) -> Cost {
+fn status_of(hold: &Hold, stopped: Option<StoppedWrite>) -> Consequence {
+    Consequence::Status { namespace: hold.target.namespace.clone(), hold: hold.name.clone(), stopped }
+}
+
+fn cost_of(write: Write<'_, '_>, runs_scripts: bool, policies: &Policies, bytes: usize) -> Cost {
     let annotations =
         [write.desired, write.observed].map(|object| object.annotation(KEEP).map_or(0, |text| text.lines().count()));
     let mut rules = annotations.into_iter().max().unwrap_or(0);
@@ -105,7 +193,7 @@ fn cost_of(write: Write<'_, '_>, policies: &Policies, bytes: usize) -> Cost {
         if let Action::Retain { rules: own, .. } = &policy.action {
             rules += own.len();
         }
-        match policy.script().filter(|_| !write.is_creation()) {
+        match policy.script().filter(|_| runs_scripts) {
             Some(script) if script.is_slow() => return Cost::SlowScript,
             Some(_) => cost = Cost::Script,
             None => {}

@@ -10,8 +10,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tokio::sync::watch;
 
+use super::checker::Verdict;
 use super::intake::{Deadline, Intake, Refusal};
-use super::lanes::Lanes;
+use super::reviewer::Reviewed;
+use super::workers::Workers;
 use super::{Phase, Reviewer, Validator};
 use crate::telemetry::readiness::Readiness;
 
@@ -21,7 +23,7 @@ struct App {
     readiness: Readiness,
     phases: watch::Receiver<Phase>,
     intake: Intake,
-    lanes: Lanes,
+    workers: Workers,
 }
 
 /// The webhook's routes and the admin port's.
@@ -31,7 +33,8 @@ pub fn routers(
     readiness: Readiness,
     phases: watch::Receiver<Phase>,
 ) -> std::io::Result<(Router, Router)> {
-    let app = Arc::new(App { reviewer, validator, readiness, phases, intake: Intake::new(), lanes: Lanes::start()? });
+    let app =
+        Arc::new(App { reviewer, validator, readiness, phases, intake: Intake::new(), workers: Workers::start()? });
     let webhook = Router::new().route("/mutate", post(mutate)).route("/validate", post(validate));
     let admin =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics));
@@ -56,7 +59,7 @@ async fn validate(State(app): State<Arc<App>>, request: Request) -> Response {
     let answer = async {
         let body = app.intake.receive(request.into_body(), deadline).await?;
         let shared = app.clone();
-        app.lanes.scripts().run(deadline, move || shared.validator.validate(&body.bytes)).await?
+        app.workers.scripts().run(deadline, move || shared.validator.validate(&body.bytes)).await?
     };
     app.respond(answer.await)
 }
@@ -85,8 +88,20 @@ impl App {
     async fn review(self: &Arc<Self>, body: Body, deadline: Deadline) -> Result<Vec<u8>, Refusal> {
         let body = self.intake.receive(body, deadline).await?;
         self.readiness.check().map_err(Refusal::NotReady)?;
-        let app = self.clone();
-        self.lanes.review(body, deadline, move |bytes, allowed| app.reviewer.mutate(bytes, allowed)).await
+        let attempt = |verdict: Option<Arc<Verdict>>| {
+            let app = self.clone();
+            move |bytes: &[u8], allowed| app.reviewer.mutate(bytes, allowed, verdict.as_deref())
+        };
+        let (body, question) = match self.workers.review(body, deadline, attempt(None)).await? {
+            (_, Reviewed::Answer(answer)) => return Ok(answer),
+            (body, Reviewed::Ask(question)) => (body, question),
+        };
+        let Some(checker) = &self.reviewer.checker else { return Err(Refusal::Crashed) };
+        let verdict = Arc::new(checker.ask(&question, deadline).await);
+        match self.workers.review(body, deadline.rest(), attempt(Some(verdict))).await? {
+            (_, Reviewed::Answer(answer)) => Ok(answer),
+            (_, Reviewed::Ask(_)) => Err(Refusal::Crashed),
+        }
     }
 
     fn respond(&self, answer: Result<Vec<u8>, Refusal>) -> Response {

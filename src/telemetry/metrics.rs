@@ -34,6 +34,7 @@ pub struct Metrics {
     retained: IntCounterVec,
     reverted: IntCounterVec,
     held_back: IntCounterVec,
+    checks: IntCounterVec,
     holds: IntGauge,
     policy_errors: IntCounterVec,
     refused: IntCounterVec,
@@ -74,6 +75,11 @@ impl Metrics {
                 "held_back_total",
                 "Changes on the hub that a local value held back.",
                 &["kind", "rule"],
+            )?,
+            checks: counters(
+                "checks_total",
+                "Merges that the API server was to check, by outcome.",
+                &["kind", "outcome"],
             )?,
             holds: registered(&registry, IntGauge::with_opts(options("holds", "Objects that are on hold."))?)?,
             policy_errors: counters("policy_errors_total", "Reviews in which a policy failed.", &["policy"])?,
@@ -131,6 +137,10 @@ impl Metrics {
 
     pub fn count_held_back(&self, kind: &str, rule: &str) {
         self.held_back.with_label_values(&[self.kind(kind), self.rules.admit(rule, || ())]).inc();
+    }
+
+    pub fn count_check(&self, kind: &str, outcome: &str) {
+        self.checks.with_label_values(&[self.kind(kind), outcome]).inc();
     }
 
     pub fn set_holds(&self, count: usize) {

@@ -26,7 +26,7 @@ impl<'k> Report<'k> {
                 report.rules.push(kept.rule.name());
             }
             if spelled_bytes <= MAX_LIST {
-                let path = kept.place.to_string();
+                let path = kept.path.to_string();
                 spelled_bytes += path.len();
                 report.paths.push(path);
             }
@@ -96,7 +96,7 @@ pub fn one_line(text: &str, limit: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::object::Place;
+    use crate::object::FieldPath;
     use crate::retain::RuleId;
 
     #[test]
@@ -104,7 +104,7 @@ mod tests {
         for (count, width) in [(1, 10), (3, 60), (1, 5000), (4000, 7), (40, 300)] {
             let kept = |n| {
                 let rule = RuleId::Policy(format!("{}{n}", "r".repeat(width)).into());
-                Kept::example(rule, Place::default().key("é.".repeat(width)))
+                Kept::example(rule, FieldPath::default().key("é.".repeat(width)))
             };
             let kept: Vec<_> = (0..count).map(kept).collect();
             let warning = Report::of(kept.iter()).unwrap().warning("kept");

@@ -2,6 +2,7 @@
 
 pub mod files;
 mod issue;
+mod key_store;
 pub mod pem;
 pub mod rotation;
 
@@ -11,6 +12,7 @@ use anyhow::{Context, Result};
 use rustls::ServerConfig;
 use rustls::server::WebPkiClientVerifier;
 
+pub use self::key_store::KeyStore;
 pub use self::pem::Pair;
 use crate::telemetry::metrics::Metrics;
 
@@ -18,6 +20,8 @@ use crate::telemetry::metrics::Metrics;
 pub struct Tls {
     state: Mutex<State>,
     metrics: Arc<Metrics>,
+    /// Follows the TLS key, where the baselines have no key of their own.
+    baseline_key: Option<Arc<KeyStore>>,
 }
 
 #[derive(Clone, Default)]
@@ -28,8 +32,8 @@ struct State {
 }
 
 impl Tls {
-    pub fn new(metrics: Arc<Metrics>) -> Self {
-        Self { state: Mutex::default(), metrics }
+    pub fn new(metrics: Arc<Metrics>, baseline_key: Option<Arc<KeyStore>>) -> Self {
+        Self { state: Mutex::default(), metrics, baseline_key }
     }
 
     pub fn config(&self) -> Option<Arc<ServerConfig>> {
@@ -39,6 +43,9 @@ impl Tls {
     pub fn present(&self, pair: &Pair) -> Result<()> {
         let expiry = pem::validity(&pair.leaf()?)?.end;
         self.update(|state| state.pair = Some(pair.clone()))?;
+        if let Some(store) = &self.baseline_key {
+            store.set(pair.private_key()?.secret_der());
+        }
         self.metrics.set_certificate_expiry(expiry);
         tracing::info!(expires = %expiry, "serving a new certificate");
         Ok(())

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use kube::{Api, ResourceExt};
 
 use super::findings::{Finding, Findings, Report, failure, note, ok};
-use super::{certificate, endpoints, holds, policies, registration};
+use super::{certificate, checked_merges, dependents, endpoints, holds, if_removed, policies, registration};
 use crate::cli::installation::{Installation, InstallationOptions};
-use crate::cluster::fleet::{Fleet, Member, binding_name};
+use crate::cluster::fleet::{Affinity, Fleet, Member, binding_name};
 use crate::cluster::policies::StoredPolicy;
 use crate::cluster::request::{self, ApiError, ask};
 
@@ -26,7 +26,8 @@ struct Hub<'o> {
     options: &'o InstallationOptions,
     /// `None` if the members get theirs some other way.
     release: Option<Installation>,
-    /// The members that Karmada has chosen for that release.
+    /// The members that are to have that release, and those that Karmada has chosen for it.
+    affinity: Option<Affinity>,
     placement: Option<HashSet<String>>,
     policies: Vec<StoredPolicy>,
 }
@@ -40,6 +41,7 @@ pub async fn check(fleet: &Fleet, options: &InstallationOptions, report: &mut Re
     let hub = Hub {
         options,
         release: Installation::find(&fleet.hub, options).await?,
+        affinity: Affinity::of_policy(&fleet.hub, &options.webhook_config).await?,
         placement: fleet.placement_of(WEBHOOK_CONFIGURATION, &options.webhook_config).await?,
         policies: request::list(Api::all(fleet.hub.clone())).await?,
     };
@@ -79,17 +81,25 @@ impl Hub<'_> {
             Check { topic: "endpoints", findings: endpoints::check(&installation, &kubectl).await },
             Check { topic: "certificate", findings: certificate::check(&installation, &kubectl).await },
             Check { topic: "policies", findings: self.check_policies(&installation).await },
+            Check { topic: "checked merges", findings: checked_merges::check(&installation).await },
             Check { topic: "holds", findings: holds::check(&installation, None).await },
+            Check {
+                topic: "if removed",
+                findings: dependents::find(&installation, None).await.map(if_removed::describe),
+            },
         ]
     }
 
     fn missing_release(&self, member: &Member) -> Finding {
         let name = &self.options.webhook_config;
         match (&self.release, &self.placement) {
-            (Some(_), Some(chosen)) if !chosen.contains(&member.name) => note(
-                "not installed, since Karmada has not chosen this member",
+            (Some(_), _) if self.affinity.as_ref().is_some_and(|affinity| !affinity.includes(member)) => {
+                note("not installed, since karmada.clusterAffinity leaves this member out", "")
+            }
+            (Some(_), Some(chosen)) if !chosen.contains(&member.name) => failure(
+                "it is missing, since Karmada has not chosen this member",
                 format!(
-                    "Unless karmada.clusterAffinity leaves it out, see why: kubectl describe clusterresourcebinding {}",
+                    "See why: kubectl describe clusterresourcebinding {}",
                     binding_name(WEBHOOK_CONFIGURATION, name)
                 ),
             ),

@@ -2,27 +2,35 @@
 
 mod annotations;
 mod certificate;
+mod checked_merges;
+mod dependents;
 mod endpoints;
 mod findings;
 mod fleet;
 mod holds;
 mod if_removed;
+mod out_of_sync;
 mod policies;
 mod proof;
 mod registration;
 mod syncers;
 
 use std::io::Write;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use jiff::SignedDuration;
 
 use self::findings::{Report, failure};
 use self::proof::Syncer;
 use super::connection::ClusterOptions;
 use super::installation::{Installation, InstallationOptions};
+use super::values::duration;
 use crate::cluster::fleet::{Fleet, is_hub};
+
+const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct Doctor {
@@ -38,6 +46,9 @@ pub struct Doctor {
     /// Look at the objects and holds of this namespace alone, and not of all
     #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     namespace: Option<String>,
+    /// Check again until no check fails, for at most this long, and print the last result. Alone, it means 5m
+    #[arg(long, value_name = "DURATION", value_parser = duration, num_args = 0..=1, default_missing_value = "5m")]
+    wait: Option<SignedDuration>,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -47,6 +58,22 @@ pub struct Doctor {
 impl Doctor {
     /// Whether no check failed.
     pub async fn run(self, out: &mut impl Write) -> Result<bool> {
+        let Some(patience) = self.wait.map(SignedDuration::unsigned_abs) else { return self.check(out).await };
+        // A bad kubeconfig does not get better.
+        self.cluster.config().await?;
+        let start = Instant::now();
+        loop {
+            let mut text = Vec::new();
+            let result = self.check(&mut text).await;
+            if matches!(result, Ok(true)) || start.elapsed() >= patience {
+                out.write_all(&text)?;
+                return result;
+            }
+            tokio::time::sleep(PAUSE.min(patience)).await;
+        }
+    }
+
+    async fn check(&self, out: &mut impl Write) -> Result<bool> {
         let mut report = Report::new(out);
         if self.fleet {
             fleet::check(&Fleet::of_hub(self.cluster.config().await?).await?, &self.installation, &mut report).await?;
@@ -85,11 +112,16 @@ impl Doctor {
         report.add("endpoints", endpoints::check(&installation, "kubectl").await)?;
         report.add("certificate", certificate::check(&installation, "kubectl").await)?;
         report.add("policies", policies::check(&installation).await)?;
+        report.add("checked merges", checked_merges::check(&installation).await)?;
         report.add("keep annotations", annotations::check(&installation, namespace).await)?;
         report.add("holds", holds::check(&installation, namespace).await)?;
         report.add("syncers", syncers::check(&installation).await)?;
         report.add("whole path", proof::check(&installation, syncer, namespace).await)?;
-        report.add("if removed", if_removed::check(&installation, namespace).await)?;
+        let dependents = dependents::find(&installation, namespace).await;
+        if let Ok(dependents) = &dependents {
+            report.add("out of sync", out_of_sync::check(&client, &dependents.objects).await)?;
+        }
+        report.add("if removed", dependents.map(if_removed::describe))?;
         Ok(())
     }
 }

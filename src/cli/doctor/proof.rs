@@ -116,7 +116,7 @@ impl Syncer {
         let (head, body) = ask(self.client.send(request.map(Into::into))).await?.into_parts();
         if !head.status.is_success() {
             let status: Status = serde_json::from_slice(&ask(body.collect_bytes()).await?).unwrap_or_default();
-            // As it does when the workload is held.
+            // As it does when a script fails.
             if status.message.contains(r#".kube-retain.dev" denied the request"#) {
                 return Ok(Reply::Reviewed);
             }

@@ -3,7 +3,8 @@
 use super::findings::{Finding, failure, note, ok};
 use crate::cli::installation::Installation;
 use crate::cli::serve::Mode;
-use crate::cluster::registration::{BASELINE_WEBHOOK, is_switched_off};
+use crate::cluster::registration::{BASELINE_WEBHOOK, DRY_RUNS_WEBHOOK, is_switched_off};
+use crate::retain::Baselines;
 
 const RESTORE: &str = "Run helm upgrade to restore the configuration.";
 
@@ -20,11 +21,11 @@ pub fn check(installation: &Installation) -> Vec<Finding> {
             .push(note("audit mode: nothing is kept", "Set the chart value mode=enforce when the reports look right."));
         return findings;
     }
-    if registration.retaining().is_some_and(|webhook| webhook.failure_policy.as_deref() == Some("Ignore")) {
+    if registration.all_retaining().any(|webhook| webhook.failure_policy.as_deref() == Some("Ignore")) {
         let remedy = "Set the chart value webhook.failurePolicy=Fail.";
         findings.push(note("a sync during an outage loses local values", remedy));
     }
-    findings.extend(check_baseline_webhook(installation));
+    findings.extend(check_other_entries(installation));
     findings
 }
 
@@ -35,18 +36,36 @@ pub fn switched_off(webhook: &str) -> Finding {
     )
 }
 
-fn check_baseline_webhook(installation: &Installation) -> Option<Finding> {
-    match installation.registration.baseline() {
-        Some(webhook) if is_switched_off(webhook) => Some(switched_off(BASELINE_WEBHOOK)),
-        Some(webhook) if webhook.failure_policy.as_deref() != Some("Ignore") => Some(failure(
-            format!("{BASELINE_WEBHOOK} fails closed, so an outage would refuse creations and local writes"),
-            RESTORE,
-        )),
-        Some(_) => None,
-        None if installation.has_argument("--no-baseline") => None,
-        None => Some(note(
-            format!("there is no webhook {BASELINE_WEBHOOK}, so an object has no baseline until its first update"),
-            "Run helm upgrade with this version's chart.",
-        )),
+/// Only syncers' real updates may fail closed.
+fn check_other_entries(Installation { registration, flags, .. }: &Installation) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for webhook in &registration.webhooks {
+        let is_retaining = registration.all_retaining().any(|retaining| retaining.name == webhook.name);
+        if is_switched_off(webhook) {
+            findings.push(switched_off(&webhook.name));
+        } else if !is_retaining && webhook.failure_policy.as_deref() != Some("Ignore") {
+            findings.push(failure(
+                format!("{} fails closed, so an outage would refuse more than syncers' updates", webhook.name),
+                RESTORE,
+            ));
+        }
     }
+    let Some(settings) = flags.as_ref().map(|flags| flags.rules.settings()) else { return findings };
+    if settings.baselines != Baselines::Off && registration.named(BASELINE_WEBHOOK).is_none() {
+        findings.push(note(
+            format!("there is no webhook {BASELINE_WEBHOOK}, so an object has no baseline until its first update"),
+            RESTORE,
+        ));
+    }
+    match registration.named(DRY_RUNS_WEBHOOK) {
+        Some(_) => findings.push(ok("Argo CD's dry runs fail open, so an outage hides no commit")),
+        None if settings.syncers.managers.matches("argocd-controller") => {
+            findings.push(note(
+                format!("there is no webhook {DRY_RUNS_WEBHOOK}, so Argo CD takes a commit in an outage for synced"),
+                RESTORE,
+            ));
+        }
+        None => {}
+    }
+    findings
 }

@@ -105,7 +105,7 @@ async fn pick(
         let its_kind = text(object, "/kind");
         let is_that_kind = match &kind {
             Some(kind) => kind.group == group && kind.kind == its_kind,
-            None => name.spells_out(group, its_kind),
+            None => name.kind.spells_out(group, its_kind),
         };
         is_that_kind && text(object, "/metadata/name") == name.name
     });
@@ -132,15 +132,15 @@ fn among(others: &[Value], which: &str, desired: &[Value], namespace: Option<&st
     Ok(found)
 }
 
-/// A stored object, and the write with which its syncer would repeat the hub's last word.
+/// A stored object, and the write with which its syncer would repeat the hub's last manifest.
 pub fn from_stored<'a>(object: &Object<'a>, settings: &retain::Settings, differences: &[Difference<'a>]) -> Versions {
     let mut remarks = Vec::new();
-    for Difference { place, hub, manager, rule, is_held_back, .. } in differences {
+    for Difference { path, hub, manager, rule, is_held_back, .. } in differences {
         if *is_held_back {
-            remarks.push(format!("the hub has changed {place}, and that is held back"));
+            remarks.push(format!("the hub has changed {path}, and that is held back"));
         } else if !hub.is_known() && rule.is_none() {
             let manager = manager.as_deref().unwrap_or("someone here");
-            remarks.push(format!("no rule keeps {place}, which {manager} set: the hub's value lands, if it has one"));
+            remarks.push(format!("no rule keeps {path}, which {manager} set: the hub's value lands, if it has one"));
         }
     }
     if differences.iter().any(|one| one.hub == retain::HubValue::Unknown && one.rule.is_some()) {

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use kube::Client;
 use serde_json::Value;
 
 use super::manifests::{namespace_of, text};
+use crate::cluster::check::{DryRuns, NoVerdict};
 use crate::cluster::holds;
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::object_name::ObjectName;
@@ -16,7 +18,9 @@ use crate::cluster::request::{ApiError, if_allowed};
 use crate::object::Object;
 use crate::policy::{Hold, ObjectId};
 use crate::retain::annotations::KEEP;
-use crate::retain::{self, Policies};
+use crate::retain::{self, Check, Checked, Policies};
+
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Live {
     client: Client,
@@ -35,7 +39,7 @@ impl Live {
     }
 
     pub async fn kind_of(&mut self, name: &ObjectName) -> Result<Kind> {
-        name.kind(&mut self.kinds, self.registration.as_deref()).await
+        name.kind.find(&mut self.kinds, self.registration.as_deref()).await
     }
 
     pub async fn named(&mut self, name: &ObjectName, namespace: Option<&str>) -> Result<String> {
@@ -76,6 +80,14 @@ impl Live {
         }
         let hold = self.hold_on(object).await?;
         Ok(Vec::from_iter(hold.map(|hold| format!("no syncer's write changes the object while it is {hold}"))))
+    }
+
+    pub async fn check(&mut self, check: &Check, object: &Object<'_>) -> Result<Result<Checked, NoVerdict>, ApiError> {
+        let Some(kind) = self.kinds.find(object.api_version(), object.kind()).await? else {
+            return Ok(Err(NoVerdict::Conflict));
+        };
+        let path = kind.path_of(&self.client, object.metadata("namespace"), object.metadata("name"));
+        Ok(DryRuns { client: &self.client, path: &path }.check(check, PATIENCE).await)
     }
 
     async fn hold_on(&mut self, object: &Object<'_>) -> Result<Option<&Hold>, ApiError> {

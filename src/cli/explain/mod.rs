@@ -3,9 +3,9 @@
 mod inputs;
 mod live;
 mod manifests;
+mod objects;
 mod output;
 mod rules;
-mod story;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,9 +15,9 @@ use clap::Args;
 
 use self::inputs::{Objects, Stored, Versions};
 use self::live::Live;
-use self::output::Format;
+use self::objects::Format;
+use self::output::Output;
 use self::rules::Rules;
-use self::story::Story;
 use super::connection::ClusterOptions;
 use super::installation::{InstallationOptions, Setup};
 use super::options::RuleOptions;
@@ -144,13 +144,15 @@ impl Explain {
                     ..retain::Write::new(desired, observed)
                 }),
             };
-            explained.push(Explained {
-                outcome: write.map(|write| without_made_up_ownership(rules.review(write), desired)),
-                caveats: rules.caveats(write.ok(), live.as_deref_mut()).await?,
-                observed: observed.as_ref(),
-                desired,
-                remarks,
-            });
+            let mut caveats = Vec::new();
+            let outcome = match write {
+                Ok(write) => Ok(without_made_up_ownership(
+                    rules.review(write, live.as_deref_mut(), &mut caveats).await?,
+                    desired,
+                )),
+                Err(why) => Err(why),
+            };
+            explained.push(Explained { outcome, caveats, observed: observed.as_ref(), desired, remarks });
         }
         self.print(&explained, rules, out)
     }
@@ -172,12 +174,15 @@ impl Explain {
         let (rules, mut live) = self.rules_for_a_review(given).await?;
         let write = match request.matter(&rules.settings.syncers) {
             Matter::Update(write) => Ok(write),
-            Matter::Creation(_) => Err("it is no UPDATE"),
+            Matter::Creation(_) | Matter::Deletion(_) => Err("it is no UPDATE"),
             Matter::LocalUpdate(_) => Err("the writer is no syncer"),
             Matter::Other { why, .. } => Err(why),
         };
-        let outcome = write.map(|write| rules.review(write));
-        let caveats = rules.caveats(write.ok(), live.as_mut()).await?;
+        let mut caveats = Vec::new();
+        let outcome = match write {
+            Ok(write) => Ok(rules.review(write, live.as_mut(), &mut caveats).await?),
+            Err(why) => Err(why),
+        };
         self.print(&[Explained { desired, observed, outcome, caveats, remarks: &[] }], &rules, out)
     }
 
@@ -199,12 +204,12 @@ impl Explain {
     }
 
     fn print(&self, all: &[Explained<'_, '_>], rules: &Rules, out: &mut impl Write) -> Result<bool> {
-        let story = Story {
+        let output = Output {
             settings: &rules.settings,
             policies: &rules.policies,
             field_manager: self.field_manager.as_deref(),
         };
-        output::print(all, self.output, &story, out)
+        objects::print(all, self.output, &output, out)
     }
 }
 
@@ -212,7 +217,7 @@ impl Explain {
 fn without_made_up_ownership<'a>(mut outcome: Outcome<'a>, desired: &Object<'a>) -> Outcome<'a> {
     if desired.managed_fields.is_none() {
         outcome.result.managed_fields = None;
-        outcome.patch.retain(|change| !change.place.is(MANAGED_FIELDS));
+        outcome.patch.retain(|change| !change.path.is(MANAGED_FIELDS));
     }
     outcome
 }

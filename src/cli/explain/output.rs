@@ -1,55 +1,146 @@
-//! Prints the explained writes in the format that was asked for.
+//! The diff: what is kept and by which rule, what lands and why, and what is lost.
 
-use std::io::Write;
-
-use anyhow::Result;
-use clap::ValueEnum;
-use serde_json::{Value, json};
+use std::collections::HashSet;
+use std::io::{self, Write};
 
 use super::Explained;
-use super::story::Story;
-use crate::cli::terminal::yaml;
-use crate::object::json_patch;
-use crate::retain::annotations::BASELINE;
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Sides, plain, write_difference};
+use crate::object::{ANNOTATIONS, Change, MANAGED_FIELDS, Object};
+use crate::retain::marks::{BASELINE, KARMADAS_ANNOTATIONS, KEEP};
+use crate::retain::{Kept, Outcome, Policies, Remedy, Settings};
+use crate::telemetry::report::object_name;
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Diff,
-    Yaml,
-    Json,
-    Patch,
+pub struct Output<'s> {
+    pub settings: &'s Settings,
+    pub policies: &'s Policies,
+    pub field_manager: Option<&'s str>,
 }
 
-/// Returns whether all writes are allowed.
-pub fn print(all: &[Explained<'_, '_>], format: Format, story: &Story<'_>, out: &mut impl Write) -> Result<bool> {
-    let is_allowed = all.iter().flat_map(|one| &one.outcome).all(|outcome| outcome.denial().is_none());
-    if format != Format::Diff {
-        all.iter().try_for_each(|one| Story::tell_problems(one, &mut anstream::stderr()))?;
-    }
-    match format {
-        Format::Diff => all.iter().try_for_each(|one| story.tell(one, out))?,
-        _ if !is_allowed => {}
-        Format::Yaml => {
-            let documents: Vec<_> = all.iter().map(|one| yaml(&result_of(one))).collect::<Result<_>>()?;
-            write!(out, "{}", documents.join("---\n"))?;
+impl Output<'_> {
+    pub fn tell(&self, explained: &Explained<'_, '_>, out: &mut impl Write) -> io::Result<()> {
+        let object = explained.observed.unwrap_or(explained.desired);
+        writeln!(out, "{BOLD}{}{BOLD:#}", object_name(object))?;
+        let outcome = match &explained.outcome {
+            Ok(outcome) => outcome,
+            Err(why) => return writeln!(out, "  the write lands as it is: {why}"),
+        };
+        write_problems(explained, "  ", out)?;
+        if outcome.denial().is_some() {
+            return Ok(());
         }
-        Format::Json => match all {
-            [only] => writeln!(out, "{:#}", result_of(only))?,
-            _ => {
-                let items: Vec<_> = all.iter().map(result_of).collect();
-                writeln!(out, "{:#}", json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
-            }
-        },
-        Format::Patch => {
-            for one in all {
-                writeln!(out, "{}", json_patch(one.outcome.as_ref().map_or(&[][..], |outcome| &outcome.patch))?)?;
-            }
+        write_kept("kept", &outcome.kept, object.kind(), out)?;
+        write_kept("in audit mode, would be kept", &outcome.audited, object.kind(), out)?;
+        if outcome.kept.iter().any(Kept::is_held_back) {
+            writeln!(
+                out,
+                "  Both sides changed what is held back. To take the hub's side, use kube-retain release with its path."
+            )?;
+            writeln!(out, "  To keep the local side, give the hub the same value: kube-retain export prints it.")?;
+        }
+        if outcome.kept.is_empty() {
+            write_unkept_changes(outcome, object.kind(), out)?;
+        }
+        write_passed(outcome, out)?;
+        if let Some(miss) = self.policies.miss(object) {
+            writeln!(out, "  {DIM}{miss}{DIM:#}")?;
+        }
+
+        // With no field known to be the syncer's, each default that a manifest leaves out would be listed as lost.
+        let is_manifest = explained.desired.managed_fields.is_none();
+        match self.doubt_about_ownership(object).filter(|_| is_manifest) {
+            Some(doubt) => writeln!(
+                out,
+                "  {NOTE}note:{NOTE:#} every field that no baseline covers counts as local, because {doubt}"
+            )?,
+            None => write_overwritten(outcome, out)?,
+        }
+        explained.remarks.iter().try_for_each(|remark| writeln!(out, "  {NOTE}note:{NOTE:#} {}", plain(remark)))
+    }
+
+    /// What must not go unsaid even when the output is for a program.
+    pub fn tell_problems(explained: &Explained<'_, '_>, out: &mut impl Write) -> io::Result<()> {
+        let prefix = format!("{}: ", object_name(explained.desired));
+        write_problems(explained, &prefix, out)?;
+        explained.remarks.iter().try_for_each(|remark| writeln!(out, "{prefix}{NOTE}note:{NOTE:#} {}", plain(remark)))
+    }
+
+    fn doubt_about_ownership(&self, observed: &Object<'_>) -> Option<&'static str> {
+        let is_syncer = |name| self.settings.syncers.managers.matches(name) || Some(name) == self.field_manager;
+        if observed.managers().any(is_syncer) {
+            None
+        } else if observed.managed_entries().is_empty() {
+            Some("the observed object has no managedFields: get it with --show-managed-fields")
+        } else {
+            Some("no syncer owns any: the object was made here, or --syncer is not as the webhook has it")
         }
     }
-    Ok(is_allowed)
 }
 
-fn result_of(explained: &Explained<'_, '_>) -> Value {
-    let result = explained.outcome.as_ref().map_or(explained.desired, |outcome| &outcome.result);
-    result.whole().with_annotation(BASELINE, None).to_value()
+fn write_problems(explained: &Explained<'_, '_>, prefix: &str, out: &mut impl Write) -> io::Result<()> {
+    let Ok(outcome) = &explained.outcome else { return Ok(()) };
+    for failure in &outcome.failures {
+        let (style, verdict) = if failure.denies { (BAD, "denied by") } else { (NOTE, "skipped") };
+        writeln!(out, "{prefix}{style}{verdict}{style:#} {}", plain(&failure.to_string()))?;
+    }
+    for warning in explained.caveats.iter().cloned().chain(outcome.warnings.iter().map(ToString::to_string)) {
+        writeln!(out, "{prefix}{NOTE}warning:{NOTE:#} {}", plain(&warning))?;
+    }
+    Ok(())
+}
+
+fn write_kept(verb: &str, fields: &[Kept<'_>], kind: &str, out: &mut impl Write) -> io::Result<()> {
+    for kept in fields {
+        write!(out, "  {GOOD}{verb} by {}:{GOOD:#} {}", kept.rule, kept.path)?;
+        if kept.is_held_back() {
+            write!(out, " {NOTE}(the hub's change is held back){NOTE:#}")?;
+        }
+        writeln!(out)?;
+        write_difference(out, kind, &kept.path, Sides { minus: kept.written.as_ref(), plus: kept.value.as_ref() })?;
+    }
+    Ok(())
+}
+
+/// Such as a local value that an apply only carried along, and that gave way to the hub's.
+fn write_unkept_changes(outcome: &Outcome<'_>, kind: &str, out: &mut impl Write) -> io::Result<()> {
+    let mut changes = outcome.patch.iter().filter(|change| !change.is_move() && !is_bookkeeping(change)).peekable();
+    if changes.peek().is_none() {
+        return writeln!(out, "  nothing is kept: the write lands as it is");
+    }
+    for change in changes {
+        writeln!(out, "  {NOTE}changed to fit the hub's manifest:{NOTE:#} {}", change.path)?;
+        write_difference(out, kind, &change.path, Sides { minus: change.was.as_ref(), plus: change.value() })?;
+    }
+    Ok(())
+}
+
+fn is_bookkeeping(change: &Change<'_>) -> bool {
+    let path = &change.path;
+    path.is_within(MANAGED_FIELDS)
+        || path.is(ANNOTATIONS)
+        || (path.is_label_or_annotation() && [BASELINE, KARMADAS_ANNOTATIONS].contains(&path.field()))
+}
+
+/// Why each rule let the write land, except where another rule kept the field.
+fn write_passed(outcome: &Outcome<'_>, out: &mut impl Write) -> io::Result<()> {
+    let kept: HashSet<_> = outcome.kept.iter().map(|kept| kept.path.fingerprint()).collect();
+    for passed in &outcome.passed {
+        if passed.path.as_ref().is_none_or(|path| !kept.contains(&path.fingerprint())) {
+            writeln!(out, "  {DIM}{passed}{DIM:#}")?;
+        }
+    }
+    Ok(())
+}
+
+fn write_overwritten(outcome: &Outcome<'_>, out: &mut impl Write) -> io::Result<()> {
+    for field in &outcome.reverted {
+        let manager = plain(field.manager.as_deref().unwrap_or("someone here"));
+        writeln!(out, "  {BAD}overwritten:{BAD:#} {}, which {manager} had set", field.path)?;
+    }
+    if outcome.reverted.iter().any(|field| field.remedy == Remedy::KeepLine) {
+        writeln!(
+            out,
+            "  To keep such a field, add its path as a line to the annotation {KEEP} at the syncer's source."
+        )?;
+    }
+    Ok(())
 }

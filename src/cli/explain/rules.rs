@@ -6,6 +6,7 @@ use super::inputs::{self, Versions};
 use super::live::Live;
 use crate::cli::installation::Setup;
 use crate::cluster::autoscalers::Autoscalers;
+use crate::cluster::check::NoVerdict;
 use crate::object::Object;
 use crate::retain::{self, Outcome, Policies, Settings, Write};
 use crate::telemetry::report::object_name;
@@ -21,17 +22,28 @@ impl Rules {
         Self { settings: setup.rules.settings_for_showing(), policies: Policies::new(setup.policies), autoscalers }
     }
 
-    pub fn review<'a>(&self, write: Write<'_, 'a>) -> Outcome<'a> {
+    /// With a cluster, its API server checks the merge, and `caveats` gets why the result may yet differ.
+    pub async fn review<'a>(
+        &self,
+        write: Write<'_, 'a>,
+        live: Option<&mut Live>,
+        caveats: &mut Vec<String>,
+    ) -> Result<Outcome<'a>> {
         let write = Write { autoscaler: self.autoscalers.of(write.observed), ..write };
-        retain::review(write, &self.settings, &self.policies)
-    }
-
-    /// There are none without a write to review, or without a cluster to ask.
-    pub async fn caveats(&self, write: Option<Write<'_, '_>>, live: Option<&mut Live>) -> Result<Vec<String>> {
-        match write.zip(live) {
-            Some((write, live)) => Ok(live.caveats(write, &self.policies).await?),
-            None => Ok(Vec::new()),
+        let outcome = retain::review(write, &self.settings, &self.policies);
+        let Some(live) = live else { return Ok(outcome) };
+        caveats.extend(live.caveats(write, &self.policies).await?);
+        let Some(check) = &outcome.check else { return Ok(outcome) };
+        match live.check(check, write.observed).await? {
+            Ok(checked) => {
+                return Ok(retain::review(Write { checked: Some(&checked), ..write }, &self.settings, &self.policies));
+            }
+            Err(NoVerdict::NoRight) => {
+                caveats.push("the merge is not checked, since you may not try an update of the object".into())
+            }
+            Err(_) => caveats.push("the merge is not checked: the API server gave no verdict".into()),
         }
+        Ok(outcome)
     }
 
     /// `stored` is an object as JSON.

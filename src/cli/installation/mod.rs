@@ -138,8 +138,13 @@ impl Installation {
         Some(SecretName { namespace: self.namespace()?.to_owned(), name })
     }
 
-    pub fn has_argument(&self, argument: &str) -> bool {
-        self.container().is_some_and(|container| container.args.iter().flatten().any(|given| given == argument))
+    /// The user name of the pods' ServiceAccount.
+    pub fn account(&self) -> Option<String> {
+        Some(format!(
+            "system:serviceaccount:{}:{}",
+            self.namespace()?,
+            self.pod.as_ref()?.service_account_name.as_ref()?
+        ))
     }
 
     fn container(&self) -> Option<&Container> {

@@ -1,6 +1,6 @@
 //! `kube-retain release`: ends an object's holds, and hands its local changes back to the hub.
 
-mod story;
+mod output;
 mod target;
 
 use std::io::Write;
@@ -8,26 +8,26 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use jiff::{SignedDuration, Timestamp};
 use kube::api::DeleteParams;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, ResourceExt};
 
-use self::story::Story;
+use self::output::Output;
 use self::target::{Stored, Target};
 use super::connection::ClusterOptions;
+use super::given_path::GivenPath;
+use super::hold::ending::{ATTEMPTS, WATCH_LAG, write_ended};
 use super::installation::{InstallationOptions, Setup};
 use super::options::RuleOptions;
 use super::terminal::note;
-use crate::cluster::holds;
+use crate::cluster::fleet::is_hub;
 use crate::cluster::kinds::Kinds;
 use crate::cluster::object_name::ObjectName;
 use crate::cluster::request::{self, ask_if_there, if_allowed};
-use crate::object::{Json, Object, Path, PathError};
+use crate::object::{Json, Object};
 use crate::policy::{ObjectId, RetentionHold};
 use crate::retain::{self, Difference, Policies};
 use crate::telemetry::report::object_name;
-
-/// A rollout updates its workload's status several times a second, and each time a write that is under way conflicts.
-const ATTEMPTS: usize = 10;
 
 #[derive(Args)]
 pub struct Release {
@@ -52,28 +52,26 @@ pub struct Release {
     installation: InstallationOptions,
 }
 
-#[derive(Clone)]
-struct GivenPath {
-    text: String,
-    path: Path,
-}
-
-impl GivenPath {
-    fn parse(text: &str) -> Result<Self, PathError> {
-        Ok(Self { text: text.to_owned(), path: Path::parse(text)? })
-    }
-}
-
 impl Release {
     /// Whether all that was asked for could be done.
     pub async fn run(self, out: &mut impl Write) -> Result<bool> {
         let given = Setup::given(&self.rules, &self.rules.load_policies()?);
         let client = self.cluster.connect().await?;
         let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
+        ensure!(
+            !if_allowed(is_hub(&client).await)?.unwrap_or(false),
+            "this is a Karmada hub, whose objects are the source; run release in the member"
+        );
         let mut setup = given.in_cluster(&client, &self.installation).await?.or_every_syncer();
-        let kind = self.object.kind(&mut Kinds::new(&client), setup.registration.as_deref()).await?;
+        let kind = self.object.kind.find(&mut Kinds::new(&client), setup.registration.as_deref()).await?;
         let name = &self.object.name;
         let id = ObjectId::new(&kind.resource.api_version, &kind.resource.kind, namespace, name);
+        let api = Api::<RetentionHold>::namespaced(client.clone(), namespace);
+        let holds = if_allowed(request::list(api.clone()).await)?;
+        if holds.is_none() {
+            note("you may not list RetentionHolds, so any hold stays");
+        }
+        let holds: Vec<_> = holds.into_iter().flatten().filter(|hold| hold.target() == id).collect();
         let target = Target {
             autoscalers: setup.autoscalers(&client, Some(namespace)).await?,
             settings: setup.rules.settings(),
@@ -82,13 +80,14 @@ impl Release {
             kind,
             namespace,
             name,
+            has_missed_a_write: holds.iter().any(|hold| hold.stopped().is_some()),
             is_dry_run: self.dry_run,
         };
         setup.notes.iter().for_each(note);
 
         // The hold ends first, and even for someone who has no right to the object itself.
-        let mut story = Story { out, is_dry_run: self.dry_run };
-        let ended = if self.paths.is_empty() { self.end_holds(&client, &id, &mut story).await? } else { 0 };
+        let mut output = Output { out, is_dry_run: self.dry_run };
+        let ended = if self.paths.is_empty() { self.end_holds(&api, &holds, &mut output.out).await? } else { 0 };
         let text = match target.read().await {
             Ok(Some(text)) => text,
             Ok(None) if ended > 0 => return Ok(true),
@@ -102,36 +101,39 @@ impl Release {
         if ended > 0 && !retain::is_synced(&Object::parse(&text)?, &target.settings) {
             return Ok(true);
         }
-        let is_complete = self.hand_back(&target, text, &mut story).await?;
+        let is_complete = self.hand_back(&target, text, &mut output).await?;
 
-        if !self.paths.is_empty() {
-            let holds = if_allowed(holds::current(&client, Some(namespace)).await)?.unwrap_or_default();
-            if let Some(hold) = holds.iter().find(|hold| hold.target == id) {
-                note(format_args!("the object is still {hold}. A release with no path ends that."));
-            }
+        let mut staying =
+            holds.iter().skip(ended).filter_map(|hold| hold.check_new(Timestamp::now(), SignedDuration::MAX).ok());
+        if let Some(hold) = staying.next() {
+            note(format_args!("the object is still {hold}. To end that: kube-retain hold {} --end", self.object));
         }
-        story.finish()?;
+        output.finish()?;
         Ok(is_complete)
     }
 
     /// Returns how many there were. Those that have expired are cleared away too.
-    async fn end_holds(&self, client: &Client, id: &ObjectId, story: &mut Story<impl Write>) -> Result<usize> {
-        let api = Api::<RetentionHold>::namespaced(client.clone(), &id.namespace);
-        let Some(mut holds) = if_allowed(request::list(api.clone()).await)? else {
-            note("you may not list RetentionHolds, so any hold stays");
-            return Ok(0);
-        };
-        holds.retain(|hold| hold.target() == *id);
-        for hold in &holds {
-            let params = DeleteParams { dry_run: self.dry_run, ..DeleteParams::default() };
-            ask_if_there(api.delete(&hold.name_any(), &params)).await?;
-            story.hold_ended(hold)?;
+    async fn end_holds(
+        &self,
+        api: &Api<RetentionHold>,
+        holds: &[RetentionHold],
+        out: &mut impl Write,
+    ) -> Result<usize> {
+        for hold in holds {
+            ask_if_there(
+                api.delete(&hold.name_any(), &DeleteParams { dry_run: self.dry_run, ..DeleteParams::default() }),
+            )
+            .await?;
+            write_ended(hold, self.dry_run, out)?;
+        }
+        if !holds.is_empty() {
+            tokio::time::sleep(WATCH_LAG).await;
         }
         Ok(holds.len())
     }
 
     /// `text` is the object as it was first read. If a write conflicts, it is read again.
-    async fn hand_back(&self, target: &Target<'_>, mut text: String, story: &mut Story<impl Write>) -> Result<bool> {
+    async fn hand_back(&self, target: &Target<'_>, mut text: String, output: &mut Output<impl Write>) -> Result<bool> {
         let mut first_seen: Option<Vec<Seen>> = None;
         for _ in 0..ATTEMPTS {
             let object = Object::parse(&text)?;
@@ -154,9 +156,9 @@ impl Release {
                 );
             }
             if let Stored::Done(fates) = target.release(&object, &chosen, &others).await? {
-                story.handed_back(&object, &chosen, &fates)?;
+                output.handed_back(&object, &chosen, &fates)?;
                 if self.paths.is_empty() {
-                    story.left_alone(&others)?;
+                    output.left_alone(&others)?;
                 }
                 return Ok(fates.iter().all(retain::Fate::is_handed_back));
             }
@@ -170,16 +172,16 @@ impl Release {
         if self.paths.is_empty() {
             !difference.is_a_trace_of_a_restart() && !difference.may_be_a_controllers()
         } else {
-            self.paths.iter().any(|given| difference.is_under(&given.path, object))
+            self.paths.iter().any(|given| given.selects(difference, object))
         }
     }
 
     fn check_paths<'a>(&self, object: &Object<'a>, differences: &[Difference<'a>]) -> Result<()> {
-        let matches_nothing = |given: &&GivenPath| !differences.iter().any(|one| one.is_under(&given.path, object));
+        let matches_nothing = |given: &&GivenPath| !differences.iter().any(|one| given.selects(one, object));
         let Some(idle) = self.paths.iter().find(matches_nothing) else { return Ok(()) };
         let name = object_name(object);
         ensure!(!differences.is_empty(), "nothing in {name} differs from the hub");
-        let paths: Vec<_> = differences.iter().map(|one| format!("\n  {}", one.place)).collect();
+        let paths: Vec<_> = differences.iter().map(|one| format!("\n  {}", one.path)).collect();
         bail!("nothing at or under {} differs from the hub. In {name}, these do:{}", idle.text, paths.concat())
     }
 }
@@ -193,6 +195,6 @@ struct Seen {
 
 impl Seen {
     fn of(difference: &Difference<'_>) -> Self {
-        Self { path: difference.place.to_string(), value: difference.local.as_ref().map(Json::to_string) }
+        Self { path: difference.path.to_string(), value: difference.local.as_ref().map(Json::to_string) }
     }
 }

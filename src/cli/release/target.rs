@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use kube::Client;
 use kube::api::{DynamicObject, PostParams};
 
-use super::ATTEMPTS;
+use crate::cli::hold::ending::{ATTEMPTS, RELEASED_AT, is_karmadas};
 use crate::cli::terminal::note;
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::client::FIELD_MANAGER;
@@ -13,9 +13,6 @@ use crate::cluster::kinds::Kind;
 use crate::cluster::request::{ApiError, ask};
 use crate::object::{Json, Object};
 use crate::retain::{self, Difference, Fate, Policies, Release, Settings};
-
-/// Karmada writes again when the object's content changes. This is the change, when no value is handed back.
-const RELEASED_AT: &str = "kube-retain.dev/released-at";
 
 pub struct Target<'t> {
     pub client: &'t Client,
@@ -25,6 +22,8 @@ pub struct Target<'t> {
     pub settings: Settings,
     pub policies: Policies,
     pub autoscalers: Autoscalers,
+    /// Whether a hold has stopped a write to it.
+    pub has_missed_a_write: bool,
     pub is_dry_run: bool,
 }
 
@@ -53,16 +52,24 @@ impl Target<'_> {
         let settings = &self.settings;
         let policies = &self.policies;
         let autoscaler = self.autoscalers.of(object);
-        let release = Release { object, settings, policies, autoscaler, chosen, others };
+        let release = Release {
+            object,
+            settings,
+            policies,
+            autoscaler,
+            chosen,
+            others,
+            has_missed_a_write: self.has_missed_a_write,
+        };
         let mut plan = release.plan();
-        if plan.object.body == object.body && object.managers().any(|manager| manager.starts_with("karmada-")) {
+        if plan.object.body == object.body && is_karmadas(object) {
             let now = Json::String(format!("{:.3}", Timestamp::now()).into());
             plan.object.body = object.body.with_annotation(RELEASED_AT, Some(now));
         }
         if plan.object.whole() == object.whole() {
             return Ok(Stored::Done(plan.fates));
         }
-        match self.write(&plan.object, plan.write_as.as_deref().unwrap_or(FIELD_MANAGER)).await {
+        match self.write(&plan.object, &plan.write_as).await {
             Err(error) if error.is_conflict() => return Ok(Stored::Conflict),
             written => written.context("nothing is handed back")?,
         }

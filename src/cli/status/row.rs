@@ -3,8 +3,10 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use crate::cli::survey::Compared;
 use crate::cli::terminal::{HIDDEN, is_secret};
 use crate::object::{Json, Object};
+use crate::policy::Hold;
 use crate::retain::{Difference, HubValue};
 
 #[derive(Serialize)]
@@ -23,6 +25,14 @@ pub struct Row {
     pub since: Option<String>,
     pub rule: Option<String>,
     pub held_back: bool,
+    pub hold: Option<OnHold>,
+}
+
+#[derive(Serialize)]
+pub struct OnHold {
+    name: String,
+    until: String,
+    reason: String,
 }
 
 /// A value, or why there is none to show.
@@ -46,8 +56,13 @@ impl Serialize for Shown {
 }
 
 impl Row {
-    pub fn new(cluster: Option<&str>, object: &Object<'_>, difference: Difference<'_>) -> Self {
-        let is_secret = is_secret(object.kind(), &difference.place);
+    pub fn all_of(compared: Compared<'_, '_>) -> Vec<Self> {
+        let Compared { cluster, object, differences, hold, .. } = compared;
+        differences.into_iter().map(|difference| Self::new(cluster, object, hold, difference)).collect()
+    }
+
+    fn new(cluster: Option<&str>, object: &Object<'_>, hold: Option<&Hold>, difference: Difference<'_>) -> Self {
+        let is_secret = is_secret(object.kind(), &difference.path);
         let show = |value: &Json<'_>| if is_secret { Shown::Hidden } else { Shown::Value(value.to_value()) };
         Self {
             cluster: cluster.map(str::to_owned),
@@ -55,7 +70,7 @@ impl Row {
             kind: object.kind().to_owned(),
             namespace: object.body.str_at(&["metadata", "namespace"]).map(str::to_owned),
             name: object.metadata("name").to_owned(),
-            path: difference.place.to_string(),
+            path: difference.path.to_string(),
             local: difference.local.as_ref().map_or(Shown::Absent, show),
             hub: match &difference.hub {
                 HubValue::Is(value) => show(value),
@@ -68,6 +83,11 @@ impl Row {
             since: difference.since.map(|time| time.to_string()),
             rule: difference.rule.map(|rule| rule.to_string()),
             held_back: difference.is_held_back,
+            hold: hold.map(|hold| OnHold {
+                name: hold.name.clone(),
+                until: format!("{:.0}", hold.until),
+                reason: hold.reason.clone(),
+            }),
         }
     }
 

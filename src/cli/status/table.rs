@@ -8,27 +8,29 @@ use serde_json::Value;
 use tabwriter::TabWriter;
 
 use super::row::{Row, Shown};
-use super::{Report, fleet};
+use crate::cli::survey::{self, write_unreached};
 use crate::cli::terminal::{BOLD, DIM, HIDDEN, NOTE, plain};
 use crate::telemetry::report::one_line;
 
 const MAX_VALUE: usize = 32;
 
+type Report = survey::Report<Row>;
+
 pub fn write(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
     write_differences(report, now, out)?;
     write_holds(report, now, out)?;
-    fleet::write_unreached(&report.unreached, out)?;
+    write_unreached(&report.unreached, out)?;
     writeln!(out, "{}", plain(&summary(report)))
 }
 
 fn write_differences(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
     let mut table = Table::new(["OBJECT AND FIELD", "HERE", "HUB", "BY", "SINCE", "KEPT BY"]);
-    for rows in report.answers.iter().flat_map(|findings| findings.rows.chunk_by(|a, b| a.object() == b.object())) {
+    for rows in report.answers.iter().flat_map(|findings| findings.items.chunk_by(|a, b| a.object() == b.object())) {
         if let Some(Row { cluster, kind, namespace, name, .. }) = rows.first() {
             table.add(BOLD, [&title(cluster.as_deref(), kind, namespace.as_deref(), name), "", "", "", "", ""]);
         }
         for row in rows {
-            let rule = row.rule.as_deref().unwrap_or("no rule");
+            let rule = row.rule.as_deref().unwrap_or(if row.hold.is_some() { "the hold" } else { "no rule" });
             let (style, field, rule) = if row.held_back {
                 (NOTE, format!("! {}", row.path), format!("{rule} (held back)"))
             } else {
@@ -44,13 +46,14 @@ fn write_differences(report: &Report, now: Timestamp, out: &mut impl Write) -> i
 }
 
 fn write_holds(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
-    let mut table = Table::new(["ON HOLD", "UNTIL", "LEFT", "REASON"]);
+    let mut table = Table::new(["ON HOLD", "UNTIL", "LEFT", "SYNC", "REASON"]);
     for findings in &report.answers {
         for hold in &findings.holds {
             let target = &hold.target;
             let object = title(findings.cluster.as_deref(), &target.kind, Some(&target.namespace), &target.name);
             let left = roughly(now.duration_until(hold.until));
-            table.add(NOTE, [&object, &format!("{:.0}", hold.until), &left, &hold.reason]);
+            let sync = if hold.stopped.is_some() { "stopped" } else { "none stopped" };
+            table.add(NOTE, [&object, &format!("{:.0}", hold.until), &left, sync, &hold.reason]);
         }
     }
     table.write(out)
@@ -63,8 +66,8 @@ fn summary(report: &Report) -> String {
     let mut held_back = 0;
     for findings in &report.answers {
         synced += findings.synced;
-        differing += findings.rows.chunk_by(|a, b| a.object() == b.object()).count();
-        held_back += findings.rows.iter().filter(|row| row.held_back).count();
+        differing += findings.items.chunk_by(|a, b| a.object() == b.object()).count();
+        held_back += findings.items.iter().filter(|row| row.held_back).count();
     }
     let objects = if synced == 1 { "object" } else { "objects" };
     let mut sentences = vec![match (synced, differing) {

@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 
-use crate::telemetry::happening::{Happening, REVERTS_IN_A_FIGHT};
+use crate::telemetry::event::{ObjectEvent, REVERTS_IN_A_FIGHT};
 
 const MAX_SERIES: usize = 1024;
 const REPEAT_INTERVAL: Duration = Duration::from_secs(10);
 /// A series that has been quiet for this long starts afresh.
 const MEMORY: Duration = Duration::from_secs(600);
 
-/// One happening to one object.
+/// One event to one object.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Topic {
     uid: Option<String>,
-    happening: Happening,
+    event: ObjectEvent,
 }
 
 /// The repeats of one topic, which share one Event.
@@ -42,8 +42,8 @@ pub struct Due {
 }
 
 impl Due {
-    pub fn happening(&self) -> &Happening {
-        &self.topic.happening
+    pub fn event(&self) -> &ObjectEvent {
+        &self.topic.event
     }
 }
 
@@ -60,14 +60,14 @@ impl Ledger {
     pub fn note(
         &mut self,
         object: ObjectReference,
-        happening: Happening,
+        event: ObjectEvent,
         occasion: String,
         now: Instant,
     ) -> Option<Arc<Topic>> {
-        let topic = Arc::new(Topic { uid: object.uid.clone(), happening });
+        let topic = Arc::new(Topic { uid: object.uid.clone(), event });
         let mut dropped = None;
         if !self.series.contains_key(&topic) && !self.make_room() {
-            dropped = if topic.happening.is_warning() { self.routine.pop_back() } else { None };
+            dropped = if topic.event.is_warning() { self.routine.pop_back() } else { None };
             let Some(displaced) = &dropped else { return Some(topic) };
             self.series.remove(displaced);
         }
@@ -116,7 +116,7 @@ impl Ledger {
             series.last_occasion = None;
             series.event_name = None;
         }
-        let is_warning = topic.happening.is_warning();
+        let is_warning = topic.event.is_warning();
         // The API server may review one write several times.
         if is_warning && series.last_occasion.as_ref() == Some(&occasion) {
             return;
@@ -144,32 +144,32 @@ mod tests {
         ObjectReference { uid: Some(number.to_string()), ..ObjectReference::default() }
     }
 
-    /// Notes the happening for so many objects, and returns the reasons of what was dropped.
-    fn flood(ledger: &mut Ledger, happening: &Happening, objects: std::ops::Range<usize>) -> Vec<&'static str> {
-        let note = |number| ledger.note(object(number), happening.clone(), "1".into(), Instant::now());
-        objects.filter_map(note).map(|dropped| dropped.happening.reason()).collect()
+    /// Notes the event for so many objects, and returns the reasons of what was dropped.
+    fn flood(ledger: &mut Ledger, event: &ObjectEvent, objects: std::ops::Range<usize>) -> Vec<&'static str> {
+        let note = |number| ledger.note(object(number), event.clone(), "1".into(), Instant::now());
+        objects.filter_map(note).map(|dropped| dropped.event.reason()).collect()
     }
 
     fn reasons_sent(ledger: &mut Ledger) -> Vec<&'static str> {
-        std::iter::from_fn(|| ledger.take_due(Instant::now())).map(|due| due.happening().reason()).collect()
+        std::iter::from_fn(|| ledger.take_due(Instant::now())).map(|due| due.event().reason()).collect()
     }
 
     #[test]
     fn repeats_share_one_event_that_is_updated_now_and_then() {
         let mut ledger = Ledger::default();
         let now = Instant::now();
-        ledger.note(object(0), Happening::example_of_routine(), "1".into(), now);
+        ledger.note(object(0), ObjectEvent::example_of_routine(), "1".into(), now);
         let first = ledger.take_due(now).unwrap();
         ledger.remember_event(&first, "event".into());
         for _ in 0..99 {
-            ledger.note(object(0), Happening::example_of_routine(), "1".into(), now);
+            ledger.note(object(0), ObjectEvent::example_of_routine(), "1".into(), now);
         }
         assert!(ledger.take_due(now).is_none());
         let second = ledger.take_due(now + REPEAT_INTERVAL).unwrap();
         assert_eq!((first.count, second.count, second.event_name.as_deref()), (1, 100, Some("event")));
 
         let much_later = now + MEMORY * 2;
-        ledger.note(object(0), Happening::example_of_routine(), "1".into(), much_later);
+        ledger.note(object(0), ObjectEvent::example_of_routine(), "1".into(), much_later);
         let afresh = ledger.take_due(much_later).unwrap();
         assert_eq!((afresh.count, afresh.event_name), (1, None));
     }
@@ -180,7 +180,7 @@ mod tests {
         let now = Instant::now();
         let mut count_after = |occasions: &[&str]| {
             for &occasion in occasions {
-                ledger.note(object(0), Happening::example_of_a_revert(), occasion.into(), now);
+                ledger.note(object(0), ObjectEvent::example_of_a_revert(), occasion.into(), now);
             }
             ledger.take_due(now).unwrap().count
         };
@@ -190,8 +190,8 @@ mod tests {
 
     #[test]
     fn under_pressure_no_warning_is_dropped_while_a_retained_event_waits() {
-        let routine = Happening::example_of_routine();
-        let warning = Happening::example_of_a_revert();
+        let routine = ObjectEvent::example_of_routine();
+        let warning = ObjectEvent::example_of_a_revert();
         let mut ledger = Ledger::default();
         assert!(flood(&mut ledger, &warning, 0..10).is_empty());
         assert_eq!(flood(&mut ledger, &routine, 0..MAX_SERIES), ["Retained"; 10]);

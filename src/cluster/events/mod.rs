@@ -15,7 +15,7 @@ use serde_json::json;
 use self::ledger::{Due, Ledger};
 use super::request::{ApiError, ask, ask_if_there};
 use crate::object::Object;
-use crate::telemetry::happening::Happening;
+use crate::telemetry::event::ObjectEvent;
 use crate::telemetry::metrics::Metrics;
 use crate::telemetry::report::{name, one_line};
 
@@ -39,7 +39,7 @@ impl Recorder {
     }
 
     /// A warning that repeats with the same `occasion` is the same news again, and does not count twice.
-    pub fn offer(&self, object: &Object<'_>, happening: Happening, occasion: &str) {
+    pub fn offer(&self, object: &Object<'_>, event: ObjectEvent, occasion: &str) {
         let field = |text: &str| (!text.is_empty()).then(|| name(text));
         let reference = ObjectReference {
             api_version: field(object.api_version()),
@@ -49,7 +49,7 @@ impl Recorder {
             uid: field(object.metadata("uid")),
             ..ObjectReference::default()
         };
-        let dropped = self.ledger().note(reference, happening, name(occasion), Instant::now());
+        let dropped = self.ledger().note(reference, event, name(occasion), Instant::now());
         if dropped.is_some() {
             self.metrics.events_dropped.inc();
         }
@@ -83,8 +83,8 @@ impl Recorder {
 /// Updates the series' Event, or creates one if there is none or it has expired.
 async fn send(client: &Client, due: &Due) -> Result<Event, ApiError> {
     let events = Api::<Event>::namespaced(client.clone(), due.object.namespace.as_deref().unwrap_or("default"));
-    let happening = due.happening();
-    let message = one_line(&happening.message(due.count), MAX_MESSAGE);
+    let event = due.event();
+    let message = one_line(&event.message(due.count), MAX_MESSAGE);
     let count = i32::try_from(due.count).unwrap_or(i32::MAX);
     let now = Time(Timestamp::now());
 
@@ -97,8 +97,8 @@ async fn send(client: &Client, due: &Due) -> Result<Event, ApiError> {
     let event = Event {
         metadata: ObjectMeta { generate_name: Some(format!("{COMPONENT}-")), ..ObjectMeta::default() },
         involved_object: due.object.clone(),
-        type_: Some(if happening.is_warning() { "Warning" } else { "Normal" }.into()),
-        reason: Some(happening.reason().into()),
+        type_: Some(if event.is_warning() { "Warning" } else { "Normal" }.into()),
+        reason: Some(event.reason().into()),
         message: Some(message),
         count: Some(count),
         first_timestamp: Some(now.clone()),

@@ -1,15 +1,32 @@
-//! A RetentionHold's status.
+//! A RetentionHold's status, and the Events that announce its end.
 
-use jiff::Timestamp;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
 use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
+use serde_json::json;
 
 use super::{AUDITING, Round, Subject, Verdict, write};
 use crate::cluster::coverage::Gap;
+use crate::cluster::events::Recorder;
 use crate::cluster::holds::Checked;
 use crate::cluster::request::ApiError;
-use crate::policy::{HoldStatus, HoldTarget};
+use crate::object::{Json, Object};
+use crate::policy::{Hold, HoldStatus, HoldStore, HoldTarget};
 use crate::retain::Target;
+use crate::telemetry::event::ObjectEvent;
+
+const NOTICE: SignedDuration = SignedDuration::from_mins(10);
+const IN_FORCE: &str = "InForce";
+const EXPIRED: &str = "Expired";
+
+/// What it takes to tell a held object that its hold ends.
+#[derive(Clone)]
+pub struct Endings {
+    pub holds: Arc<HoldStore>,
+    pub events: Option<Recorder>,
+}
 
 impl Subject for Checked {
     fn metadata(&self) -> &ObjectMeta {
@@ -17,17 +34,50 @@ impl Subject for Checked {
     }
 
     fn changes_at(&self) -> Option<Timestamp> {
-        self.hold.as_ref().ok().map(|hold| hold.until)
+        let until = self.hold.as_ref().ok()?.until;
+        Some(until.checked_sub(NOTICE).ok().filter(|notice| *notice > Timestamp::now()).unwrap_or(until))
     }
 
     async fn update_status(&self, round: &mut Round) -> Result<(), ApiError> {
-        let conditions = judge(self, round).await?.into_conditions(self.metadata(), self.stored.conditions());
+        let verdict = judge(self, round).await?;
+        let reason = verdict.reason;
+        let conditions = verdict.into_conditions(self.metadata(), self.stored.conditions());
         if conditions == self.stored.conditions() {
             return Ok(());
         }
         let holds = Api::namespaced(round.client.clone(), &self.stored.namespace().unwrap_or_default());
-        write(holds, &*self.stored, HoldStatus { conditions }).await
+        // Only one replica's write succeeds, so only one sends the Event.
+        write(holds, &*self.stored, HoldStatus { conditions, stopped: None }).await?;
+        if let Ok(hold) = &self.hold {
+            let was_in_force = self.stored.conditions().iter().any(|one| one.reason == IN_FORCE);
+            let (name, until) = (hold.name.clone(), format!("{:.0}", hold.until));
+            match reason {
+                IN_FORCE if ends_soon(hold) => {
+                    round.endings.tell(self, hold, ObjectEvent::HoldExpiring { hold: name, until })
+                }
+                EXPIRED if was_in_force => {
+                    round.endings.tell(self, hold, ObjectEvent::HoldExpired { hold: name, until })
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
+}
+
+impl Endings {
+    fn tell(&self, checked: &Checked, hold: &Hold, event: ObjectEvent) {
+        let is_outlasted = self.holds.last_on(&hold.target).is_some_and(|last| last.until > hold.until);
+        let Some(events) = self.events.as_ref().filter(|_| !is_outlasted) else { return };
+        let HoldTarget { api_version, kind, name, uid } = &checked.stored.spec.target;
+        let metadata = json!({"namespace": hold.target.namespace, "name": name, "uid": uid});
+        let target = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
+        events.offer(&Object::new(&Json::from_value(&target)), event, "");
+    }
+}
+
+fn ends_soon(hold: &Hold) -> bool {
+    Timestamp::now().duration_until(hold.until) <= NOTICE
 }
 
 async fn judge(checked: &Checked, round: &mut Round) -> Result<Verdict, ApiError> {
@@ -37,7 +87,7 @@ async fn judge(checked: &Checked, round: &mut Round) -> Result<Verdict, ApiError
     };
     let until = hold.until;
     if until <= Timestamp::now() {
-        return Ok(Verdict::not_ready("Expired", format!("The hold ended at {until}.")));
+        return Ok(Verdict::not_ready(EXPIRED, format!("The hold ended at {until}.")));
     }
     let HoldTarget { api_version, kind, .. } = checked.stored.spec.target.clone();
     let Some(served) = round.kinds.find(&api_version, &kind).await? else {
@@ -46,6 +96,9 @@ async fn judge(checked: &Checked, round: &mut Round) -> Result<Verdict, ApiError
     Ok(match round.registered.gap_for_hold(&served, &hold.target.namespace) {
         Some(gap) => gap.into(),
         None if round.audit => Verdict::ready(AUDITING, "The webhook is in audit mode, so it stops no write.".into()),
-        None => Verdict::ready("InForce", format!("The hold is in force until {until}.")),
+        None if ends_soon(hold) => {
+            Verdict::ready(IN_FORCE, format!("The hold is in force, and ends soon, at {until}."))
+        }
+        None => Verdict::ready(IN_FORCE, format!("The hold is in force until {until}.")),
     })
 }

@@ -19,6 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::watch::{self, Receiver};
 
+pub use self::holds::Endings;
 use super::coverage::{Gap, Registered};
 use super::kinds::Kinds;
 use super::ready::{AUDITING, READY};
@@ -31,11 +32,14 @@ use super::watch::Watch;
 const PAUSE: Duration = Duration::from_millis(500);
 /// For a CRD that has been installed since, and for writes that failed.
 const RECHECK: Duration = Duration::from_secs(30);
+/// Each API server hears of a new webhook rule through a watch of its own, which may lag behind ours.
+const REGISTRATION_LAG: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Reporter {
     client: Client,
     audit: bool,
+    endings: Endings,
     /// `None` until the first list.
     registered: Receiver<Option<Registered>>,
 }
@@ -54,13 +58,20 @@ pub trait Subject: Clone + Send + Sync {
 pub struct Round {
     client: Client,
     audit: bool,
+    endings: Endings,
     registered: Registered,
     kinds: Kinds,
 }
 
 impl Reporter {
     /// Without the configuration's name, nothing is said about what the webhook is sent.
-    pub fn start(client: &Client, audit: bool, webhook_configuration: Option<String>, tasks: &mut Tasks) -> Self {
+    pub fn start(
+        client: &Client,
+        audit: bool,
+        endings: Endings,
+        webhook_configuration: Option<String>,
+        tasks: &mut Tasks,
+    ) -> Self {
         let (sender, registered) = watch::channel(None);
         let configurations = Api::<MutatingWebhookConfiguration>::all(client.clone());
         tasks.spawn("watches the webhook configuration", async move {
@@ -72,15 +83,27 @@ impl Reporter {
             loop {
                 watch.changed().await;
                 let found = watch.objects().next().cloned();
+                let rules = |registration: &Registration| registration.update_rules().cloned().collect::<Vec<_>>();
+                let earlier =
+                    if let Some(Registered::As(earlier)) = &*sender.borrow() { Some(rules(earlier)) } else { None };
+                if earlier.is_some() && earlier != found.as_deref().map(rules) {
+                    tokio::time::sleep(REGISTRATION_LAG).await;
+                }
                 sender.send_replace(Some(found.map_or_else(|| Registered::Missing(name.clone()), Registered::As)));
             }
         });
-        Self { client: client.clone(), audit, registered }
+        Self { client: client.clone(), audit, endings, registered }
     }
 
     pub async fn report_on(mut self, mut subjects: Receiver<Vec<impl Subject>>) {
         let kinds = Kinds::new(&self.client);
-        let mut round = Round { client: self.client, audit: self.audit, registered: Registered::Unchecked, kinds };
+        let mut round = Round {
+            client: self.client,
+            audit: self.audit,
+            endings: self.endings,
+            registered: Registered::Unchecked,
+            kinds,
+        };
         loop {
             let start = Timestamp::now();
             let all = subjects.borrow_and_update().clone();

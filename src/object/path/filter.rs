@@ -118,6 +118,18 @@ impl Test {
         Ok(false)
     }
 
+    /// The fields and their values, if it only asks that each of these is equal.
+    pub(super) fn equalities(&self) -> Option<Vec<(Vec<&str>, &Value)>> {
+        match self {
+            Self::Any(tests) if tests.len() == 1 => tests.first()?.equalities(),
+            Self::All(tests) => Some(tests.iter().map(Self::equalities).collect::<Option<Vec<_>>>()?.concat()),
+            Self::Compare(Operand::One(field), Comparison::Equal, Operand::Literal(value)) if !field.is_from_root => {
+                Some(vec![(field.segments.iter().map(Segment::key).collect::<Option<_>>()?, value)])
+            }
+            _ => None,
+        }
+    }
+
     pub fn reads_only_the_name(&self) -> bool {
         match self {
             Self::Any(tests) | Self::All(tests) => tests.iter().all(Self::reads_only_the_name),

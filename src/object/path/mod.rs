@@ -13,7 +13,7 @@ mod tests;
 use self::filter::Test;
 pub use self::select::{Budget, Exhausted, Selection};
 pub use self::spelling::PathError;
-use super::Globs;
+use super::{FieldPath, Globs, Json, ListKey};
 
 /// The default path selects the whole object.
 #[derive(Clone, Debug, Default)]
@@ -112,6 +112,25 @@ impl Path {
         self
     }
 
+    /// The field that it names, if it is spelled as a [`FieldPath`] prints. `index` is where a missing item would go.
+    pub fn as_field_path(&self, index: usize) -> Option<FieldPath<'static>> {
+        self.0.iter().try_fold(FieldPath::default(), |path, segment| match segment.only()? {
+            Selector::Key(key) => Some(path.key(key.clone())),
+            Selector::Filter(test) => {
+                let equalities = test.equalities()?;
+                let item = equalities.iter().try_fold(Json::empty_map(), |item, (keys, value)| {
+                    Some(
+                        keys.iter()
+                            .fold(FieldPath::default(), |path, key| path.key(key.to_string()))
+                            .set(&item, Json::from_value(value).detached()),
+                    )
+                })?;
+                Some(path.item(index, &item, &ListKey::new(equalities.iter().map(|(keys, _)| keys.join(".")))))
+            }
+            _ => None,
+        })
+    }
+
     pub fn has_filter(&self) -> bool {
         self.0.iter().any(|segment| segment.filters().next().is_some())
     }
@@ -124,13 +143,5 @@ impl Path {
     pub fn may_read_status(&self) -> bool {
         let starts_elsewhere = self.first_key().is_some_and(|key| key != "status");
         !starts_elsewhere || self.has_filter()
-    }
-
-    /// Whether it is plain from the spelling that all which `other` selects lies within what this selects.
-    pub fn contains(&self, other: &Self) -> bool {
-        let includes = |(wide, narrow): (&Segment, &Segment)| {
-            (wide.is_every() && narrow.goes_by_name()) || (wide.key().is_some() && wide.key() == narrow.key())
-        };
-        self.0.len() <= other.0.len() && self.0.iter().zip(&other.0).all(includes)
     }
 }

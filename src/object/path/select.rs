@@ -1,13 +1,12 @@
 //! Runs a path on a value, within a budget.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Path, Segment, Selector};
-use crate::object::quirks::Group;
-use crate::object::{Json, Place};
+use crate::object::{FieldPath, Json};
 
-/// The selected places as a tree, with children by their position in the map or list.
+/// The selected fields as a tree, with children by their position in the map or list.
 #[derive(Debug, Default)]
 pub struct Selection {
     /// Whether this value itself is selected, and not only something inside it.
@@ -16,6 +15,8 @@ pub struct Selection {
     pub all_children: bool,
     /// The marks of the paths that picked this value by a filter.
     pub filters: u64,
+    /// In a reach, the fields that a path names here and that this version lacks.
+    pub missing: BTreeSet<String>,
     pub inside: BTreeMap<usize, Selection>,
 }
 
@@ -24,18 +25,32 @@ impl Selection {
         !self.itself && self.inside.is_empty()
     }
 
-    /// Whether it leads to a place of the object that it was made for, or selects something around that.
-    pub fn reaches(&self, place: &Place<'_>, object: &Json<'_>) -> bool {
-        let mut selection = self;
-        let mut value = object;
-        for step in place.steps() {
-            let next = step.position_in(value).and_then(|at| selection.inside.get(&at).zip(value.child(at)));
-            match next {
-                Some(inner) if !selection.itself => (selection, value) = inner,
-                _ => return selection.itself,
+    /// What it selects in the child at a position. All of a selected value is selected.
+    pub fn child(&self, position: usize) -> Option<&Self> {
+        if self.itself { Some(self) } else { self.inside.get(&position) }
+    }
+
+    /// What it has at a field of the object that it was made for.
+    fn at(&self, path: &FieldPath<'_>, object: &Json<'_>) -> Option<&Self> {
+        let (mut selection, mut value) = (self, object);
+        for step in path.steps() {
+            if selection.itself {
+                break;
             }
+            let position = step.position_in(value)?;
+            (selection, value) = selection.inside.get(&position).zip(value.child(position))?;
         }
-        true
+        Some(selection)
+    }
+
+    /// Whether it leads to the field, or selects something around that.
+    pub fn reaches(&self, path: &FieldPath<'_>, object: &Json<'_>) -> bool {
+        self.at(path, object).is_some()
+    }
+
+    /// Whether it selects the field, or something around that.
+    pub fn contains(&self, path: &FieldPath<'_>, object: &Json<'_>) -> bool {
+        self.at(path, object).is_some_and(|selection| selection.itself)
     }
 }
 
@@ -88,7 +103,7 @@ impl Path {
 
     /// Adds all that it could select in another version of `object`, and the way there even where it leads nowhere.
     pub fn add_reach(&self, object: &Json<'_>, budget: &Budget, reach: &mut Selection) -> Result<(), Exhausted> {
-        Search { root: object, budget }.reach(&self.0, "", object, reach)
+        Search { root: object, budget }.reach(&self.0, object, reach)
     }
 }
 
@@ -125,30 +140,17 @@ impl<'s> Search<'s> {
         Ok(())
     }
 
-    /// `holder` is the name of the nearest field around `value`.
-    fn reach(
-        self,
-        segments: &[Segment],
-        holder: &str,
-        value: &Json<'s>,
-        reach: &mut Selection,
-    ) -> Result<(), Exhausted> {
+    fn reach(self, segments: &[Segment], value: &Json<'s>, reach: &mut Selection) -> Result<(), Exhausted> {
         // What goes by a value or a position could pick anything here next time.
         let Some((segment, rest)) = segments.split_first().filter(|(segment, _)| segment.goes_by_name()) else {
             reach.itself = true;
             return Ok(());
         };
-        // A field is decided together with its alternatives.
-        for group in Group::all_within(holder).filter(|group| segment.key().is_some_and(|key| group.has(key))) {
-            for (position, _) in value.entries().iter().enumerate().filter(|(_, (key, _))| group.has(key)) {
-                reach.inside.entry(position).or_default().itself = true;
-            }
-        }
+        reach.missing.extend(segment.key().filter(|key| value.is_map() && value.get(key).is_none()).map(str::to_owned));
         for selector in &segment.selectors {
             self.positions(selector, value, &mut |position| {
-                let holder = value.entries().get(position).map_or(holder, |(key, _)| key);
                 let Some(child) = value.child(position) else { return Ok(()) };
-                self.reach(rest, holder, child, reach.inside.entry(position).or_default())
+                self.reach(rest, child, reach.inside.entry(position).or_default())
             })?;
         }
         Ok(())

@@ -37,6 +37,13 @@ impl Path {
         }
     }
 
+    /// Like [`Self::parse`], but for no path with a regular expression, which costs time to compile.
+    pub fn parse_without_patterns(text: &str) -> Result<Self, PathError> {
+        let bare: String = unquoted(text).map(|(_, c)| c).collect();
+        let has_pattern = bare.contains("match(") || bare.contains("search(");
+        if has_pattern { Err(PathError::Costly("a regular expression")) } else { Self::parse(text) }
+    }
+
     /// Like [`Self::parse`], but only for paths that visit each part of an object a bounded number of times.
     pub fn parse_cheap(text: &str) -> Result<Self, PathError> {
         let bare: String = unquoted(text).map(|(_, c)| c).filter(|c| !c.is_whitespace()).collect();

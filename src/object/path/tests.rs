@@ -81,17 +81,3 @@ fn a_path_stops_when_its_budget_is_spent() {
     let run = |text| Path::parse(text).unwrap().select(&object, &object, &Budget::of(10_000)).map(drop);
     assert_eq!((run("$..name"), run("$..[?$..[?$..name]]")), (Ok(()), Err(Exhausted)));
 }
-
-#[test]
-fn a_path_contains_those_that_go_on_from_it() {
-    for (wide, narrow, contains) in [
-        ("$", "spec.a", true),
-        ("/spec", "spec.a[?@.x]", true),
-        ("spec.list[*]", "spec.list[?@.name=='a'].x", true),
-        ("spec.list[*].x", "spec.list[0].x", false),
-        ("spec.a", "spec", false),
-        ("spec.a", "spec.ab", false),
-    ] {
-        assert_eq!(Path::parse(wide).unwrap().contains(&Path::parse(narrow).unwrap()), contains, "{wide} {narrow}");
-    }
-}

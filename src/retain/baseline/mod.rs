@@ -1,68 +1,46 @@
-//! The baseline: what the hub last said about the covered paths, remembered in an annotation.
+//! The baseline: the covered part of the hub's last manifest, remembered in an annotation.
 //!
-//! With it, a review has three versions of each field and can tell which side changed it. docs/baseline.md has the format.
+//! With it, a review has three versions of each field and can tell which side changed it. docs/merging.md has the format.
 
 mod digest;
 mod projection;
 mod stored;
+pub mod update;
+mod version_1;
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::digest::is_digest;
+pub use self::digest::{BaselineKey, UNKNOWN_DIGEST, has_digest, is_coarse};
 pub use self::projection::project;
 use self::stored::Covered;
+use super::evidence::Evidence;
 use super::rule::Named;
-use super::{Keep, Rule, RuleId, guard};
-use crate::object::{Budget, Fingerprint, Json, Object, Path, Place};
+use super::{Keep, Rule, RuleId};
+use crate::object::{Budget, Exhausted, FieldPath, Fingerprint, Json, Object, Path, Selection};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Baseline<'a> {
-    /// The covered part of the hub's manifest, as the API server saw it. A digest stands for a value that neither
-    /// the write nor the observed object has.
+    /// Without the API server's defaults. A digest stands for a value that neither side has any more.
     pub hub: Json<'a>,
     rules: Vec<Covered>,
-    /// The same, read only once a rule is not among them word for word.
-    plain_rules: OnceCell<Vec<Rule>>,
-    /// Set if the hub's word came by server-side apply.
-    pub applied: Option<Applied>,
-    /// The places where the hub changed a value and the local one stayed.
+    /// The fields where the hub changed a value and the local one stayed.
     pub held_back: BTreeSet<Fingerprint>,
+    /// Covered fields of which the hub's value was never seen.
+    pub unknown: BTreeSet<Fingerprint>,
     /// The keep and skip annotations that the hub has set, each with a fingerprint of its value.
     annotations: BTreeMap<String, Fingerprint>,
+    /// Set between a syncer's takeover of someone else's object and its first manifest.
+    pub awaits_adoption: bool,
 }
 
-#[derive(Clone, Default, serde::Deserialize, serde::Serialize)]
-pub struct Applied {
-    pub manager: String,
-    /// The names of the fields in `hub` that the manifest did not have itself.
-    defaults: BTreeSet<String>,
-    /// The places where it had such a field all the same, as when only one container has an `imagePullPolicy`.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    explicit: BTreeSet<Fingerprint>,
-}
-
-impl Applied {
-    /// `explicit` are the leaves that the manifest had, and `defaults` all others.
-    pub fn new(manager: &str, explicit: &[Place<'_>], defaults: &[Place<'_>]) -> Self {
-        let defaults: BTreeSet<_> = defaults.iter().map(|place| place.name().to_owned()).collect();
-        let namesakes = explicit.iter().filter(|place| defaults.contains(place.name()));
-        Self { manager: manager.to_owned(), explicit: namesakes.map(Place::fingerprint).collect(), defaults }
-    }
-
-    pub fn is_default(&self, place: &Place<'_>) -> bool {
-        self.defaults.contains(place.name()) && !self.explicit.contains(&place.fingerprint())
-    }
+/// What a baseline's rules reached, in the observed object and in the baseline. Anywhere else, ownership decides.
+#[derive(Default)]
+pub struct Memory {
+    pub observed: Selection,
+    pub base: Selection,
 }
 
 impl<'a> Baseline<'a> {
-    /// As if the syncer had last written this manifest.
-    pub fn of_manifest(manifest: &Object<'a>, covering: &[Named<'_>]) -> Option<Self> {
-        let content = guard::content_of(&manifest.body);
-        let hub = projection::project(&content, covering, &Budget::of(usize::MAX), &|_| None).ok()?;
-        Some(Self::new(hub, covering, &[]))
-    }
-
     /// `annotations` are the hub's keep and skip annotations, with their values.
     pub fn new(hub: Json<'a>, covering: &[Named<'_>], annotations: &[(&str, &str)]) -> Self {
         let annotations = annotations.iter().map(|&(key, value)| (key.to_owned(), Fingerprint::EMPTY.then(value)));
@@ -74,36 +52,55 @@ impl<'a> Baseline<'a> {
         }
     }
 
-    /// Whether it has the hub's word on all that the rule selects.
-    pub fn covers(&self, rule: &Rule) -> bool {
-        let is_same = |covered: &Covered| {
-            covered.spelling.path == rule.spelling.path && covered.spelling.keys == rule.spelling.keys
-        };
-        self.rules.iter().any(is_same) || self.plain_rules().iter().any(|own| own.contains(rule))
+    /// As if the syncer had last written this manifest.
+    pub fn of_manifest(manifest: &Object<'a>, covering: &[Named<'_>], evidence: &Evidence<'_, 'a>) -> Option<Self> {
+        let rules = covering.iter().map(|named| named.rule);
+        let covered = project(&manifest.body, rules, evidence, &Budget::of(usize::MAX)).ok()?;
+        Some(Self::new(evidence.schema.root().without_defaults(&covered), covering, &[]))
     }
 
-    /// The paths that it covers within those of a rule that has since been widened.
-    pub fn paths_within(&self, rule: &Rule) -> impl Iterator<Item = &Path> {
-        self.plain_rules().iter().filter(|own| rule.contains(own)).map(|own| &own.path)
+    /// The same with no memory of any field, so that ownership decides.
+    fn forgotten(self) -> Self {
+        Self { hub: Json::empty_map(), rules: Vec::new(), unknown: BTreeSet::new(), ..self }
     }
 
-    /// Anyone who can create an object can plant these, so only cheap paths count.
-    fn plain_rules(&self) -> &[Rule] {
-        let read = |covered: &Covered| Rule::new(covered.spelling.clone(), Keep::IfLocal, Path::parse_cheap).ok();
-        self.plain_rules.get_or_init(|| self.rules.iter().filter_map(read).collect())
+    pub fn was_written_for(&self, rule: &Rule) -> bool {
+        self.rules.iter().any(|own| own.spelling.path == rule.spelling.path && own.spelling.keys == rule.spelling.keys)
+    }
+
+    /// `rules` are those that are about to ask.
+    pub fn memory(&self, rules: &[&Rule], observed: &Json<'_>, budget: &Budget) -> Result<Memory, Exhausted> {
+        let mut memory = Memory::default();
+        if rules.iter().all(|rule| self.was_written_for(rule)) {
+            memory.observed.itself = !self.rules.is_empty();
+            return Ok(memory);
+        }
+        let earlier = self.cheap_rules();
+        for rule in earlier.iter().chain(rules.iter().copied().filter(|rule| self.was_written_for(rule))) {
+            rule.path.add_reach(observed, budget, &mut memory.observed)?;
+            rule.path.add_reach(&self.hub, budget, &mut memory.base)?;
+        }
+        Ok(memory)
+    }
+
+    /// Anyone who can create an object can plant a baseline, so no regular expression is compiled for it.
+    fn cheap_rules(&self) -> Vec<Rule> {
+        let read = |own: &Covered| Rule::new(own.spelling.clone(), Keep::IfLocal, Path::parse_without_patterns).ok();
+        self.rules.iter().filter_map(read).collect()
     }
 
     /// The rules that it was written for, each as if it kept all that is local. With them it can be read alone.
     pub fn own_rules(&self) -> Vec<(RuleId, Rule)> {
-        let rule = |covered: &Covered| Rule::new(covered.spelling.clone(), Keep::IfLocal, Path::parse).ok();
-        self.rules
-            .iter()
-            .filter_map(|covered| Some((RuleId::Policy(covered.name.as_str().into()), rule(covered)?)))
-            .collect()
+        let read = |own: &Covered| Rule::new(own.spelling.clone(), Keep::IfLocal, Path::parse).ok();
+        self.rules.iter().filter_map(|own| Some((RuleId::Policy(own.name.as_str().into()), read(own)?))).collect()
     }
 
-    pub fn is_held_back(&self, place: &Place<'_>) -> bool {
-        !self.held_back.is_empty() && place.outward().any(|around| self.held_back.contains(&around.fingerprint()))
+    pub fn has_unknown(&self, path: &FieldPath<'_>) -> bool {
+        !self.unknown.is_empty() && self.unknown.contains(&path.fingerprint())
+    }
+
+    pub fn is_held_back(&self, path: &FieldPath<'_>) -> bool {
+        !self.held_back.is_empty() && path.outward().any(|around| self.held_back.contains(&around.fingerprint()))
     }
 
     pub fn has_annotation(&self, key: &str, value: &str) -> bool {

@@ -1,45 +1,61 @@
 //! The part of an object that a baseline needs: the covered paths, and enough of the items around them to know those again.
 
-use crate::object::{Budget, Exhausted, Json, ListKey, Place, Selection};
-use crate::retain::rule::Named;
+use crate::object::{Budget, Exhausted, FieldPath, Json, Selection};
+use crate::retain::evidence::Evidence;
+use crate::retain::{Rule, guard};
+use crate::schema::Node;
 
-/// Asks for the merge key that a list's schema declares.
-type DeclaredKey<'k, 'a> = &'k dyn Fn(&Place<'a>) -> Option<ListKey>;
-
-pub fn project<'a>(
+pub fn project<'r, 'a>(
     object: &Json<'a>,
-    covering: &[Named<'_>],
+    rules: impl Iterator<Item = &'r Rule> + Clone,
+    evidence: &Evidence<'_, 'a>,
     budget: &Budget,
-    declared: DeclaredKey<'_, 'a>,
 ) -> Result<Json<'a>, Exhausted> {
+    let object = if rules.clone().any(guard::is_needed_for) { guard::content_of(object) } else { object.clone() };
     let mut reach = Selection::default();
-    for named in covering {
-        named.rule.path.add_reach(object, budget, &mut reach)?;
+    for rule in rules {
+        rule.path.add_reach(&object, budget, &mut reach)?;
     }
-    Ok(part(&Place::default(), object, &reach, declared).unwrap_or_else(Json::empty_map))
+    Ok(part(&FieldPath::default(), evidence.schema.root(), &object, &reach, evidence).unwrap_or_else(Json::empty_map))
 }
 
-fn part<'a>(place: &Place<'a>, value: &Json<'a>, reach: &Selection, declared: DeclaredKey<'_, 'a>) -> Option<Json<'a>> {
+fn part<'a>(
+    path: &FieldPath<'a>,
+    node: Node<'_>,
+    value: &Json<'a>,
+    reach: &Selection,
+    evidence: &Evidence<'_, 'a>,
+) -> Option<Json<'a>> {
     match value {
         _ if reach.itself => Some(value.clone()),
         Json::Map(entries) => {
-            let reached = reach.inside.iter().filter_map(|(&position, inner)| {
-                let (key, child) = entries.get(position)?;
-                Some((key.clone(), part(&place.key(key.clone()), child, inner, declared)?))
+            let reached = reach.inside.iter().filter_map(|(&position, inner)| Some((entries.get(position)?, inner)));
+            let named: Vec<&str> =
+                reached.clone().map(|((key, _), _)| &**key).chain(reach.missing.iter().map(String::as_str)).collect();
+            let parts = reached.filter_map(|((key, child), inner)| {
+                Some((key.clone(), part(&path.key(key.clone()), node.field(key), child, inner, evidence)?))
             });
-            Some(Json::Map(reached.collect()))
+            // A union's members are decided together, and a pull policy's default depends on the image.
+            let needed = node.needed_by(&named);
+            let beside = entries.iter().filter(|(key, _)| needed(key)).cloned();
+            Some(Json::map(parts.chain(beside).collect()))
         }
         Json::List(items) => {
-            let key = ListKey::of(place.field(), &[items], || declared(place));
+            let key = evidence.list_key(path, node, &[items]);
             if key.is_none() {
-                // Likeness needs all of each item.
+                // Only all of such an item identifies it.
                 return Some(value.clone());
             }
             let reached = reach.inside.iter().filter_map(|(&index, inner)| {
                 let item = items.get(index)?;
-                let part = part(&place.item(index, item, &key), item, inner, declared)?;
-                let identity = item.filtered(|field| key.has(field) || field == "name");
-                Some(if inner.itself { part } else { part.with_all(identity.entries().iter().cloned()) })
+                let part = part(&path.item(index, item, &key), node.item(), item, inner, evidence)?;
+                // A path may filter by `name`.
+                let name = item.filtered(|field| field == "name");
+                Some(if inner.itself {
+                    part
+                } else {
+                    key.identify(&part, item).with_all(name.entries().iter().cloned())
+                })
             });
             Some(Json::List(reached.collect()))
         }

@@ -1,18 +1,22 @@
-//! The annotation's text. Users store this, so version 1 must be readable for good.
+//! The annotation's text. Users store this, so every version must stay readable.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::digest::{Digests, Threshold};
-use super::{Applied, Baseline};
-use crate::object::{Fingerprint, Json, Object};
+use super::digest::{Digests, MAX_SUBTREE_DEPTH, TEXT_BYTES};
+use super::{Baseline, project, version_1};
+use crate::object::{FieldPath, Fingerprint, Json, Object};
+use crate::retain::Write;
+use crate::retain::evidence::Evidence;
+use crate::retain::plan::Effort;
 use crate::retain::rule::{Named, Spelling};
-use crate::retain::{Warning, Write};
 
-const VERSION: u32 = 1;
-pub const MAX_BYTES: usize = 64 << 10;
+const VERSION: u32 = 2;
+const MAX_BYTES: usize = 64 << 10;
+/// A longer value is stored as a digest even where there is room.
+const LONG_BYTES: usize = 256;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,17 +24,24 @@ struct Stored<Hub, Rules> {
     v: u32,
     /// So that a copy of the annotation on another object counts as none.
     object: Fingerprint,
+    /// Which key a Secret's digests were made with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
     rules: Rules,
     hub: Hub,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    applied: Option<Applied>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     held_back: BTreeSet<Fingerprint>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    unknown: BTreeSet<Fingerprint>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     annotations: BTreeMap<String, Fingerprint>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    awaits_adoption: bool,
+    #[serde(default, skip_serializing)]
+    applied: Option<version_1::Applied>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Covered {
     /// Of the policy, or `keep`.
     pub name: String,
@@ -44,47 +55,103 @@ impl Covered {
     }
 }
 
+/// How much a baseline's text tells.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Full,
+    Coarse,
+}
+
 impl<'a> Baseline<'a> {
     /// `None` for text that is no baseline of this object, or one of a later version.
-    pub fn read(text: &str, write: Write<'_, 'a>) -> Option<Self> {
-        if text.len() > MAX_BYTES {
+    pub fn read(text: &str, evidence: &Evidence<'_, 'a>) -> Option<Self> {
+        let write = evidence.write;
+        let stored: Stored<&RawValue, Vec<Covered>> =
+            serde_json::from_str(Some(text).filter(|text| text.len() <= MAX_BYTES)?).ok()?;
+        let Stored { v: version @ 1..=VERSION, object, key, rules, hub, held_back, unknown, annotations, .. } = stored
+        else {
             return None;
-        }
-        let stored: Stored<&RawValue, Vec<Covered>> = serde_json::from_str(text).ok()?;
-        let Stored { v: VERSION, object, rules, hub, applied, held_back, annotations } = stored else { return None };
-        let mut tree = Json::parse(hub.get())
+        };
+        let tree = Json::parse(hub.get())
             .ok()?
             .detached()
             .filter(|tree| tree.is_map() && object == identity(write.observed))?;
-        if Digests::are_in(hub.get()) {
-            tree = Digests::of(write.observed).resolved(&tree, [&write.observed.body, &write.desired.body]);
+        let mut baseline =
+            Self { hub: tree, rules, held_back, unknown, annotations, awaits_adoption: stored.awaits_adoption };
+
+        // A command has no key. It still sees in a stored Secret which keys were changed or removed here.
+        let is_at_rest = write.baseline_key.is_none() && std::ptr::eq(write.desired, write.observed);
+        let has_other_key = key.is_some() && key != write.baseline_key.map(|key| key.id()) && !is_at_rest;
+        if has_other_key || (version == VERSION && evidence.ownership.has_unreviewed_sync()) {
+            return Some(baseline.forgotten());
         }
-        Some(Self { hub: tree, rules, applied, held_back, annotations, ..Self::default() })
+        if hub.get().contains("256~") {
+            let digests = Digests::of(write.observed, write.baseline_key.filter(|_| key.is_some()));
+            baseline.hub = digests.leaves_resolved(&baseline.hub, [&write.observed.body, &write.desired.body]);
+            baseline.hub = digests.subtrees_resolved(&baseline.hub, || {
+                let rules = baseline.cheap_rules();
+                let covered =
+                    Effort::full().spend_on(|budget| project(&write.observed.body, rules.iter(), evidence, budget));
+                Some(evidence.schema.root().without_defaults(&covered.ok()?))
+            });
+        }
+        Some(if version == 1 { version_1::migrated(baseline, stored.applied.as_ref(), evidence) } else { baseline })
     }
 
-    /// The text, in the most telling form that fits into `room` bytes.
-    pub fn write(&self, object: &Object<'_>, room: usize) -> (Option<String>, Option<Warning<'static>>) {
-        let text = |threshold| {
-            let hub = Digests::of(object).applied_to(&self.hub, threshold);
+    /// Turns back the digests of subtrees that the hub has not changed.
+    pub fn resolve_with(&mut self, manifest: &Json<'a>, write: Write<'_, 'a>) {
+        let digests = Digests::of(write.subject(), write.baseline_key.filter(|_| write.subject().is_secret()));
+        self.hub = digests.subtrees_resolved(&self.hub, || Some(manifest.clone()));
+    }
+
+    /// The most telling text that fits into `room` bytes. A Secret has none without a key.
+    pub fn write(&self, evidence: &Evidence<'_, 'a>, room: usize) -> Option<(String, Detail)> {
+        let object = evidence.write.desired;
+        let key = if object.is_secret() { Some(evidence.write.baseline_key?) } else { None };
+        let digests = Digests::of(object, key);
+        let text = |tree: &Json<'a>, most_bytes: usize| {
             let stored = Stored {
                 v: VERSION,
                 object: identity(object),
+                key: key.map(|key| key.id()),
                 rules: &self.rules,
-                hub: &hub,
-                applied: self.applied.clone(),
+                hub: &digests.of_leaves(tree, if object.is_secret() { 0 } else { most_bytes }),
                 held_back: self.held_back.clone(),
+                unknown: self.unknown.clone(),
                 annotations: self.annotations.clone(),
+                awaits_adoption: self.awaits_adoption,
+                applied: None,
             };
             serde_json::to_string(&stored).ok().filter(|text| text.len() <= room.min(MAX_BYTES))
         };
-        if let Some(text) = text(if object.is_secret() { Threshold::Everything } else { Threshold::Long }) {
-            return (Some(text), None);
+        if let Some(text) = text(&self.hub, LONG_BYTES) {
+            return Some((text, Detail::Full));
         }
-        match Some(Threshold::LongerThanADigest).filter(|_| !object.is_secret()).and_then(text) {
-            Some(text) => (Some(text), Some(Warning::BaselineOfDigests)),
-            None => (None, Some(Warning::NoBaseline)),
-        }
+        let key_of =
+            |path: &FieldPath<'a>, items: &[Json<'a>]| evidence.list_key(path, evidence.schema.at(path), &[items]);
+        let coarser = (1..=MAX_SUBTREE_DEPTH)
+            .rev()
+            .map(|depth| digests.of_subtrees(&FieldPath::default(), &self.hub, depth, &key_of));
+        let text = std::iter::once(self.hub.clone()).chain(coarser).find_map(|tree| text(&tree, TEXT_BYTES + 10))?;
+        Some((text, Detail::Coarse))
     }
+}
+
+/// The same text with the observed values at these fields, which makes them the hub's. It needs no key.
+pub fn with_observed_at<'a>(
+    text: &str,
+    observed: &Json<'a>,
+    paths: &[FieldPath<'a>],
+    evidence: &Evidence<'_, 'a>,
+) -> Option<String> {
+    let mut stored: serde_json::Map<_, _> = serde_json::from_str(text).ok()?;
+    let mut hub: Json<'a> = Json::from_value(stored.get("hub")?).detached()?;
+    for path in paths {
+        let value = path.find(observed).and_then(|value| evidence.schema.at(path).meaning(value, None));
+        hub = path.set(&hub, value);
+    }
+    stored.insert("hub".into(), Digests::of(evidence.write.observed, None).of_leaves(&hub, LONG_BYTES).to_value());
+    serde_json::to_string(&stored).ok().filter(|text| text.len() <= MAX_BYTES)
 }
 
 fn identity(object: &Object<'_>) -> Fingerprint {

@@ -1,7 +1,7 @@
 //! An empty struct that means nothing never causes a rollout.
 
 use super::{CONTAINER_LISTS, POD, TEMPLATE};
-use crate::object::{Change, Json, ListKey, Place, diff};
+use crate::object::{Change, FieldPath, Json, ListKey};
 use crate::retain::decide::Origin;
 use crate::retain::ownership::Ownership;
 
@@ -59,8 +59,13 @@ pub fn settle<'a>(body: &Json<'a>, observed: &Json<'a>, ownership: &Ownership<'_
     if new == old {
         return Some(body.with(TEMPLATE, Some(observed.clone())));
     }
-    let is_no_real_change =
-        || diff(&Place::of(TEMPLATE), Some(&old), Some(&new)).iter().all(|one| will_be_undone(one, ownership));
+    let is_no_real_change = || {
+        ownership
+            .schema
+            .diff(&FieldPath::of(TEMPLATE), Some(&old), Some(&new))
+            .iter()
+            .all(|one| will_be_undone(one, ownership))
+    };
     let pod = if bare_pod != *written_pod && is_no_real_change() { &bare_pod } else { written_pod };
     Some(body.with(POD, Some(restored_pod(pod, observed_pod))))
 }
@@ -73,9 +78,9 @@ fn will_be_undone<'a>(change: &Change<'a>, ownership: &Ownership<'_, 'a>) -> boo
     }
     match (change.was.as_ref(), change.value()) {
         (Some(Json::String(old)), Some(Json::String(new))) => {
-            change.place.field() == "image" && short_name(old) == short_name(new)
+            change.path.field() == "image" && short_name(old) == short_name(new)
         }
-        (Some(old), None) => ownership.origin(&change.place, Some(old)) == Origin::Unowned,
+        (Some(old), None) => ownership.origin(&change.path, Some(old)) == Origin::Unowned,
         _ => false,
     }
 }

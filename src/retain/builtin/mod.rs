@@ -3,16 +3,16 @@
 pub(super) mod empty_structs;
 mod reload_markers;
 pub mod replicas;
-mod restart_stamps;
-mod revision;
+pub(super) mod restart_stamps;
+pub(super) mod revision;
 
 use super::draft::Findings;
 use super::evidence::Evidence;
 pub use super::rule::Builtin;
 pub use super::write::Autoscaler;
 use super::{Rule, RuleId};
-use crate::object::quirks::CONTAINER_LISTS;
-use crate::object::{Json, Place};
+use crate::object::{FieldPath, Json};
+use crate::schema::CONTAINER_LISTS;
 
 const TEMPLATE: &[&str] = &["spec", "template"];
 const POD: &[&str] = &["spec", "template", "spec"];
@@ -34,7 +34,7 @@ impl Builtin {
             Self::ReloadMarkers if has_template => reload_markers::RULES.iter().collect(),
             Self::ReloadMarkers | Self::EmptyStructs => Vec::new(),
             Self::Replicas => replicas::rules(written, evidence).unwrap_or_else(|reason| {
-                findings.pass(&RuleId::Builtin(self), Some(&Place::of(replicas::COUNT)), reason);
+                findings.pass(&RuleId::Builtin(self), Some(&FieldPath::of(replicas::COUNT)), reason);
                 Vec::new()
             }),
             Self::Revision if revision::differs(written, &evidence.write.observed.body) => {

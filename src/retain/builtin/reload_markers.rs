@@ -13,7 +13,7 @@ const ANNOTATIONS: &[&str] = &[
     "secrets.doppler.com/secretsupdate.*",
     "secrets.infisical.com/managed-secret.*",
 ];
-const VARIABLES: &[&str] = &["STAKATER_*_CONFIGMAP", "STAKATER_*_SECRET"];
+const VARIABLES: &[&str] = &["STAKATER_*_CONFIGMAP", "STAKATER_*_SECRET", "STAKATER_*_SECRETPROVIDERCLASS"];
 
 pub static RULES: LazyLock<[Rule; 3]> = LazyLock::new(|| {
     let [containers, init_containers] =

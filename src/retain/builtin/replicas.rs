@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use crate::object::quantity::Quantity;
-use crate::object::{Json, Object, Path, Place};
+use crate::object::{FieldPath, Json, Object, Path};
 use crate::retain::decide::{Origin, Reason};
 use crate::retain::evidence::Evidence;
 use crate::retain::marks::KarmadaKeys;
@@ -27,7 +27,7 @@ pub(super) fn rules<'a>(written: &Json<'a>, evidence: &Evidence<'_, 'a>) -> Resu
     let write = evidence.write;
     let (count, Some(observed)) = (written.at(COUNT), write.observed.body.at(COUNT)) else { return Ok(Vec::new()) };
     let was_labelled = write.observed.label(LABEL) == Some("true");
-    let label_is_local = || evidence.ownership.origin(&Place::of(LABEL_FIELD), None) != Origin::Hub;
+    let label_is_local = || evidence.ownership.origin(&FieldPath::of(LABEL_FIELD), None) != Origin::Hub;
     match (written.str_at(LABEL_FIELD), write.autoscaler) {
         (None, _) if was_labelled && label_is_local() => Ok(vec![&KEEP_COUNT, &KEEP_LABEL]),
         _ if count == Some(observed) => Ok(Vec::new()),
@@ -50,10 +50,13 @@ fn autoscaled<'a>(
         let counts = written.and_then(Quantity::of).zip(Quantity::of(other));
         counts.is_some_and(|(written, other)| written.compare(other) == Ordering::Greater)
     };
-    let hubs_last = evidence.baseline.as_ref().and_then(|baseline| baseline.hub.at(COUNT));
+    let path = FieldPath::of(COUNT);
+    let baseline = evidence.baseline.as_ref().filter(|one| one.was_written_for(&AUTOSCALED) && !one.has_unknown(&path));
+    let hubs_last =
+        baseline.and_then(|one| one.hub.at(COUNT).cloned().or_else(|| evidence.schema.at(&path).default(None)));
     if written == Some(&zero) {
         Err(Reason::ScaledToZero)
-    } else if hubs_last.is_some_and(is_above) && is_above(observed) {
+    } else if hubs_last.as_ref().is_some_and(is_above) && is_above(observed) {
         Err(Reason::CapacityMoves)
     } else if *observed == zero && autoscaler == Autoscaler::StopsAtZero {
         Err(Reason::StuckAtZero)
@@ -66,5 +69,5 @@ fn autoscaled<'a>(
 pub fn is_kept_by_karmada(object: &Object<'_>) -> bool {
     object.kind() == "Deployment"
         && object.label(LABEL) == Some("true")
-        && KarmadaKeys::of(object).is_some_and(|keys| keys.include(&Place::of(LABEL_FIELD)))
+        && KarmadaKeys::of(object).is_some_and(|keys| keys.include(&FieldPath::of(LABEL_FIELD)))
 }

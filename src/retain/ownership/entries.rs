@@ -9,6 +9,17 @@ use crate::object::{Json, Object};
 /// Begins the name of an entry that holds kept fields on behalf of the manager named in the rest.
 pub const STAND_IN: &str = "kept-for-";
 
+/// Begins the name of the entry that dates the last reviewed write of the manager named in the rest.
+pub const MARKER: &str = "reviewed-for-";
+
+/// A copy of an entry under a name of ours.
+pub fn renamed<'a>(entry: &Json<'a>, prefix: &str, manager: &str) -> Json<'a> {
+    // A manager's name may have 128 bytes.
+    let mut name = [prefix, manager].concat();
+    name.truncate(name.floor_char_boundary(128));
+    entry.with(&["manager"], Some(Json::String(name.into())))
+}
+
 /// One manager's entry. At least one side is there.
 pub struct Entry<'w, 'a> {
     pub observed: Option<&'w Json<'a>>,
@@ -82,9 +93,13 @@ impl<'w, 'a> Entry<'w, 'a> {
         !matches!(self.text("apiVersion"), "") && self.text("apiVersion") != api_version
     }
 
-    /// Whether the API server made the entry up, to hold fields whose managers it no longer tracks.
+    pub fn is_marker(&self) -> bool {
+        self.manager().starts_with(MARKER)
+    }
+
+    /// Whether no writer made the entry. The API server makes some to hold fields whose managers it no longer tracks.
     pub fn is_synthetic(&self) -> bool {
-        matches!(self.manager(), "ancient-changes" | "before-first-apply")
+        matches!(self.manager(), "ancient-changes" | "before-first-apply") || self.is_marker()
     }
 
     pub fn observed_time(&self) -> Option<Timestamp> {

@@ -11,17 +11,17 @@ use crate::object::{Json, ListKey, Step, Text};
 /// More sets of key fields than this in one list come from no real schema.
 const MAX_KEYS: usize = 8;
 
-/// One place in the tree. Entries go by their numbers.
+/// One field in the tree. Entries go by their numbers.
 #[derive(Default)]
 pub struct Fields<'a> {
-    /// Each entry that owns anything here or below, with its set for this place.
+    /// Each entry that owns anything here or below, with its set for this field.
     pub sets: Vec<(usize, Json<'a>)>,
     level: OnceCell<Level<'a>>,
 }
 
 #[derive(Default)]
 struct Level<'a> {
-    /// The entries that own this very place.
+    /// The entries that own this very field.
     owners: Vec<usize>,
     opened: BTreeMap<usize, Json<'a>>,
     /// By `f:FIELD`, `k:{ITEM'S KEY}`, `v:ITEM` or `i:INDEX`, with any JSON as [`Json`] prints it.
@@ -73,7 +73,7 @@ impl<'a> Fields<'a> {
         self.children().get(name).map(|child| child.fields.clone()).unwrap_or_default()
     }
 
-    /// One entry's set for this place, as a map.
+    /// One entry's set for this field, as a map.
     pub fn set_of(&self, entry: usize) -> Option<&Json<'a>> {
         self.level().opened.get(&entry)
     }
@@ -107,7 +107,7 @@ pub fn keyed_name(item: &Json<'_>, key: &[String]) -> String {
 
 impl<'a> Level<'a> {
     fn add(&mut self, entry: usize, set: Json<'a>) {
-        // A place with nothing inside is owned by just being named.
+        // A field with nothing inside is owned by just being named.
         if set.entries().is_empty() || set.get(".").is_some() {
             self.owners.push(entry);
         }

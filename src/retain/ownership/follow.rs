@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::fields::{Fields, Parts};
 use crate::object::{Json, Text};
 
-/// One place in the three versions of the object.
+/// One field in the three versions of the object.
 #[derive(Clone, Copy)]
 pub struct Values<'v, 'a> {
     pub written: Option<&'v Json<'a>>,
@@ -13,24 +13,25 @@ pub struct Values<'v, 'a> {
     pub result: Option<&'v Json<'a>>,
 }
 
-/// By entry, its set for one place where that is not to be the write's. With `None` it owns nothing there.
+/// By entry, its set for one field where that is not to be the write's. With `None` it owns nothing there.
 pub type Edits<'a> = BTreeMap<usize, Option<Json<'a>>>;
 
-/// `before` and `after` are the owners of one place in the observed object and in the write.
+/// `before` and `after` are the owners of one field in the observed object and in the write.
 pub fn follow<'a>(before: &Fields<'a>, after: &Fields<'a>, values: Values<'_, 'a>) -> Edits<'a> {
     let Values { written, observed, result } = values;
     if written == result || (before.sets.is_empty() && after.sets.is_empty()) {
         return Edits::new();
     }
     let Some(result) = result else {
-        // An entry may go on naming a map or a list that has been emptied. That stays as it is while the removal does.
+        // An entry may go on naming a map or a list that has been emptied. If a kept removal emptied it, leave its
+        // owners alone, or the next apply would store a change.
         return if observed.is_none() { hand_back(before, after) } else { hand_back(&Fields::default(), after) };
     };
     let is_split = !before.children().is_empty() || !after.children().is_empty();
     if is_split && result.is_container() && written.is_none_or(|written| written.is_same_kind_as(result)) {
         return follow_parts(before, after, values);
     }
-    // A value that is owned whole keeps its owners as long as any part of it is retained.
+    // An atomic value keeps its owners as long as any part of it is retained.
     if Some(result) == observed || result.is_container() {
         return hand_back(before, after);
     }

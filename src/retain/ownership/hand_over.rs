@@ -1,25 +1,25 @@
-//! Makes the syncer the only owner of some places, which is what says that they are the hub's.
+//! Makes the syncer the only owner of some fields, which is what says that they are the hub's.
 
 use super::Ownership;
 use super::entries;
 use super::fields::{keyed_name, union};
-use crate::object::{Json, Place, Step, Text};
+use crate::object::{FieldPath, Json, Step, Text};
 
 impl<'a> Ownership<'_, 'a> {
-    /// The observed `managedFields` after that. `applier` names the syncer if it has no entry left. `None` if
-    /// it has none and is not known.
-    pub fn handed_over(&self, places: &[&Place<'a>], applier: Option<&str>) -> Option<Json<'a>> {
+    /// The observed `managedFields` after that. `None` if the syncer has no entry left and is not known.
+    pub fn handed_over(&self, paths: &[&FieldPath<'a>]) -> Option<Json<'a>> {
         let mut entries: Vec<Json<'a>> = self.write.observed.managed_entries().to_vec();
         let syncer = match self.latest_entry_of_the_syncer() {
             Some(number) => number,
             None => {
-                entries.push(entry_of_an_applier(applier?, self.write.observed.api_version()));
+                let applier = self.marker()?.manager().strip_prefix(entries::MARKER)?;
+                entries.push(entry_of_an_applier(applier, self.write.observed.api_version()));
                 entries.len() - 1
             }
         };
         let mut sets: Vec<_> = entries.iter().map(|entry| entry.get("fieldsV1").map(Json::expanded)).collect();
-        for place in places {
-            let gained = take_from_all(&mut sets, &self.names_to(place));
+        for path in paths {
+            let gained = take_from_all(&mut sets, &self.names_to(path));
             let own = sets.get_mut(syncer)?;
             *own = Some(match own {
                 Some(own) => union(own, &gained),
@@ -41,12 +41,12 @@ impl<'a> Ownership<'_, 'a> {
         [entries::STAND_IN, manager].concat()
     }
 
-    /// The way to a place in a set, as the API server spells it.
-    fn names_to(&self, place: &Place<'a>) -> Vec<Text<'a>> {
-        let owned = self.of(place).owned_place(place);
-        let name = |place: &Place<'a>| {
-            let parent = self.of(place.parent()?).fields;
-            let step = place.last_step()?;
+    /// The way to a field in a set, as the API server spells it.
+    fn names_to(&self, path: &FieldPath<'a>) -> Vec<Text<'a>> {
+        let owned = self.of(path).owned_path(path);
+        let name = |path: &FieldPath<'a>| {
+            let parent = self.of(path.parent()?).fields;
+            let step = path.last_step()?;
             let known = parent
                 .name_of(step)
                 .and_then(|name| parent.children().get(name.as_str()).map(|child| child.spelling.clone()));
@@ -67,7 +67,7 @@ fn entry_of_an_applier<'a>(manager: &str, api_version: &str) -> Json<'a> {
     Json::map(fields.map(|(key, text)| (key.into(), Json::String(text.to_owned().into()))).into())
 }
 
-/// Returns one set with all that anyone owned at a place. For a removed field, that is the bare name.
+/// Returns one set with all that anyone owned at a field. For a removed field, that is the bare name.
 fn take_from_all<'a>(sets: &mut [Option<Json<'a>>], names: &[Text<'a>]) -> Json<'a> {
     let mut taken = Json::empty_map();
     for slot in sets {

@@ -4,29 +4,29 @@ use std::collections::HashSet;
 
 use super::Ownership;
 use super::fields::{Fields, Parts};
-use super::settle::{Settled, Sides};
-use crate::object::{ANNOTATIONS, Fingerprint, Json, Place, quirks};
+use super::settle::{Settled, Settling};
+use crate::object::{ANNOTATIONS, FieldPath, Fingerprint, Json};
 use crate::retain::decide::Origin;
 use crate::retain::draft::{Findings, GaveWay};
-use crate::retain::write::Style;
+use crate::retain::manifest::Style;
 use crate::retain::{Remedy, Reverted, marks};
 
 impl<'a> Ownership<'_, 'a> {
     pub fn reverted(
         &self,
         settled: &Settled<'a>,
-        sides: Sides<'_, 'a>,
+        settling: Settling<'_, 'a>,
         style: Style,
         findings: &Findings<'a>,
     ) -> Vec<Reverted<'a>> {
         let gave_way = |one: &GaveWay<'a>| {
-            let author = self.author(&one.place);
+            let author = self.author(&one.path);
             let since = author.as_ref().and_then(|author| author.time);
             Reverted {
-                place: one.place.clone(),
+                path: one.path.clone(),
                 manager: author.map(|author| author.manager),
                 since,
-                remedy: Remedy::Nothing(one.why),
+                remedy: Remedy::Nothing(one.why.to_string()),
             }
         };
         let mut found: Vec<_> = findings.gave_way.iter().map(gave_way).collect();
@@ -37,11 +37,11 @@ impl<'a> Ownership<'_, 'a> {
         });
         let before = Fields::of(losers.map(|(number, entry)| (number, entry.observed_set())));
         if !before.sets.is_empty() {
-            let told = found.iter().map(|one| one.place.fingerprint()).collect();
-            let around_told = found.iter().flat_map(|one| one.place.outward().map(Place::fingerprint)).collect();
+            let told = found.iter().map(|one| one.path.fingerprint()).collect();
+            let around_told = found.iter().flat_map(|one| one.path.outward().map(FieldPath::fingerprint)).collect();
             let mut search =
                 Search { ownership: self, conceded: &findings.conceded, told, around_told, found: &mut found };
-            search.inside(&Place::default(), &before, sides.observed, Some(sides.result));
+            search.inside(&FieldPath::default(), &before, settling.observed, Some(settling.result));
         }
         found
     }
@@ -50,14 +50,14 @@ impl<'a> Ownership<'_, 'a> {
 struct Search<'s, 'w, 'a> {
     ownership: &'s Ownership<'w, 'a>,
     conceded: &'s HashSet<Fingerprint>,
-    /// The places that are reported already, and those with all the places around them.
+    /// The fields that are reported already, and those with all the fields around them.
     told: HashSet<Fingerprint>,
     around_told: HashSet<Fingerprint>,
     found: &'s mut Vec<Reverted<'a>>,
 }
 
 impl<'a> Search<'_, '_, 'a> {
-    fn inside(&mut self, place: &Place<'a>, before: &Fields<'a>, observed: &Json<'a>, result: Option<&Json<'a>>) {
+    fn inside(&mut self, path: &FieldPath<'a>, before: &Fields<'a>, observed: &Json<'a>, result: Option<&Json<'a>>) {
         let old = Parts::of(Some(observed), &[before]);
         let new = Parts::of(result, &[before]);
         let key = before.list_key().unwrap_or_default();
@@ -67,17 +67,17 @@ impl<'a> Search<'_, '_, 'a> {
                 continue;
             }
             let there = match observed.entries().get(index) {
-                Some((field, _)) => place.key(field.clone()),
-                None => place.item(index, value, &key),
+                Some((field, _)) => path.key(field.clone()),
+                None => path.item(index, value, &key),
             };
             // The API server fills in defaults once more after admission.
-            let comes_back =
-                new.get(name).is_none() && there.has_default(self.ownership.write.desired.api_version(), value);
+            let node = self.ownership.schema.at(&there);
+            let comes_back = new.get(name).is_none() && node.means_nothing(value, Some(observed));
             if comes_back || self.is_no_news(&there) {
                 continue;
             }
             let is_removed_item = there.list().is_some() && new.get(name).is_none();
-            let is_leaf = child.fields.children().is_empty() && !(value.is_map() && quirks::is_granular(there.field()));
+            let is_leaf = child.fields.children().is_empty() && !(value.is_map() && node.is_granular());
             if is_leaf || (is_removed_item && !child.fields.owners().is_empty()) {
                 self.report(there, &child.fields, value);
             } else {
@@ -86,23 +86,22 @@ impl<'a> Search<'_, '_, 'a> {
         }
     }
 
-    fn is_no_news(&self, place: &Place<'a>) -> bool {
-        let is_annotation = place.parent().is_some_and(|map| map.is(ANNOTATIONS));
-        place.is(&["status"])
-            || (is_annotation && marks::is_no_content(place.field()))
-            || self.conceded.contains(&place.fingerprint())
-            || self.told.contains(&place.fingerprint())
+    fn is_no_news(&self, path: &FieldPath<'a>) -> bool {
+        let is_annotation = path.parent().is_some_and(|map| map.is(ANNOTATIONS));
+        path.is(&["status"])
+            || (is_annotation && marks::is_no_content(path.field()))
+            || self.conceded.contains(&path.fingerprint())
+            || self.told.contains(&path.fingerprint())
     }
 
-    fn report(&mut self, place: Place<'a>, before: &Fields<'a>, value: &Json<'a>) {
+    fn report(&mut self, path: FieldPath<'a>, before: &Fields<'a>, value: &Json<'a>) {
         let Some(loser) = before.owners().first().and_then(|&number| self.ownership.entries.get(number)) else {
             return;
         };
-        if self.ownership.origin(&place, Some(value)) == Origin::Local
-            && !self.around_told.contains(&place.fingerprint())
+        if self.ownership.origin(&path, Some(value)) == Origin::Local && !self.around_told.contains(&path.fingerprint())
         {
             self.found.push(Reverted {
-                place,
+                path,
                 manager: Some(loser.manager().to_owned()),
                 since: loser.observed_time(),
                 remedy: Remedy::Unknown,

@@ -18,7 +18,8 @@ use super::Ownership;
 use super::entries::{self, Entry, STAND_IN};
 use super::fields::{Fields, is_same_set, union};
 use super::follow::{Edits, Values, follow};
-use crate::object::{Change, Json, Place, diff};
+use crate::object::{Change, FieldPath, Json};
+use crate::retain::manifest::Manifest;
 use crate::retain::write::{Ignoring, have_same_content};
 
 /// Each costs a copy of the lists around it.
@@ -26,7 +27,7 @@ const MAX_STILL_LOCAL: usize = 64;
 
 /// The three versions of the object.
 #[derive(Clone, Copy)]
-pub struct Sides<'s, 'a> {
+pub struct Settling<'s, 'a> {
     pub written: &'s Json<'a>,
     pub observed: &'s Json<'a>,
     pub result: &'s Json<'a>,
@@ -54,8 +55,8 @@ struct Rebuilt<'a> {
 }
 
 impl<'a> Ownership<'_, 'a> {
-    /// `still_local` are values that Kubernetes owns whole and that keep their owners although they land as written.
-    pub fn settle(&self, sides: Sides<'_, 'a>, still_local: &[Place<'a>]) -> Settled<'a> {
+    /// `still_local` are atomic values that keep their owners although they land as written.
+    pub fn settle(&self, settling: Settling<'_, 'a>, still_local: &[FieldPath<'a>]) -> Settled<'a> {
         let as_written = || Settled {
             managed_fields: self.write.desired.managed_fields.clone(),
             altered: self.changed().map(|(number, _)| number).collect(),
@@ -63,18 +64,18 @@ impl<'a> Ownership<'_, 'a> {
         let as_observed =
             || Settled { managed_fields: self.write.observed.managed_fields.clone(), altered: Vec::new() };
         // Blanked in the write, such a value differs from the result like any that was retained.
-        let set_apart = |body: Json<'a>, place: &Place<'a>| place.replace(&body, Json::Null).unwrap_or(body);
-        let written = &still_local.iter().take(MAX_STILL_LOCAL).fold(sides.written.clone(), set_apart);
-        if written == sides.result || !sides.result.get("metadata").is_some_and(Json::is_map) {
+        let set_apart = |body: Json<'a>, path: &FieldPath<'a>| path.replace(&body, Json::Null).unwrap_or(body);
+        let written = &still_local.iter().take(MAX_STILL_LOCAL).fold(settling.written.clone(), set_apart);
+        if written == settling.result || !settling.result.get("metadata").is_some_and(Json::is_map) {
             return as_written();
         }
-        // Only an apply gains anything by a value that it does not change.
-        let is_no_op = have_same_content(sides.result, sides.observed, Ignoring::NothingElse);
-        let is_undone = is_no_op && !have_same_content(written, sides.observed, Ignoring::NothingElse);
+        // Server-side apply makes the applier co-own a field with an equal value; an update does not.
+        let is_no_op = have_same_content(settling.result, settling.observed, Ignoring::NothingElse);
+        let is_undone = is_no_op && !have_same_content(written, settling.observed, Ignoring::NothingElse);
         if is_undone && !self.changed().any(|(_, entry)| entry.is_an_apply()) {
             return as_observed();
         }
-        let mut edits = self.edits(Sides { written, ..sides });
+        let mut edits = self.edits(Settling { written, ..settling });
         // What an entry of another version lost cannot be told apart from what was kept, so it loses nothing.
         for (number, entry) in self.changed() {
             if entry.is_in_another_version(self.write.desired.api_version()) && !self.is_syncer(number) {
@@ -84,7 +85,7 @@ impl<'a> Ownership<'_, 'a> {
         if edits.is_empty() {
             return as_written();
         }
-        let dating = if is_no_op || only_leaves_out_of_spec(sides) { Dating::AsObserved } else { Dating::AsWritten };
+        let dating = if is_no_op || only_leaves_out_of_spec(settling) { Dating::AsObserved } else { Dating::AsWritten };
         let Rebuilt { entries, altered } = self.rebuilt(edits, dating);
         if altered.is_empty() {
             return as_observed();
@@ -92,10 +93,36 @@ impl<'a> Ownership<'_, 'a> {
         Settled { managed_fields: entries::into_list(entries.into_values().collect()), altered }
     }
 
-    /// The same for a takeover, with `sides.written` as the syncer's next write. The entries that it removed come
+    /// The atomic values in which a patch carries a local part along. One that changes an entry of a `nodeSelector`
+    /// comes to own all of it.
+    pub fn taken_along(&self, manifest: &Manifest<'a>) -> Vec<FieldPath<'a>> {
+        let taken = manifest.carried.values().filter_map(|carried| {
+            let before = self.of(&carried.path);
+            let is_taken = before.are_atomic()
+                && self.are_only_local(&before)
+                && self.include_the_syncer(&self.in_the_write(&carried.path));
+            is_taken.then(|| before.owned_path(&carried.path))
+        });
+        taken.map(|path| (path.fingerprint(), path)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// Argo CD drops from a dry run what its own entry does not own, and would miss that the baseline has to move.
+    pub fn with_baseline_applied(&self, managed_fields: Option<Json<'a>>) -> Option<Json<'a>> {
+        const BASELINE_SET: &str = r#"{"f:metadata":{"f:annotations":{"f:kube-retain.dev/baseline":{}}}}"#;
+        let applier = self.applier().and_then(|entry| entry.written).map(entries::identity);
+        let with_baseline = |entry: &Json<'a>| match entry.get("fieldsV1") {
+            Some(set) if Some(entries::identity(entry)) == applier => {
+                with_set(entry, union(set, &Json::Raw(BASELINE_SET)))
+            }
+            _ => entry.clone(),
+        };
+        managed_fields.map(|list| Json::List(list.items().iter().map(with_baseline).collect()))
+    }
+
+    /// The same as [`Self::settle`] for a takeover, with `settling.written` as the syncer's next write. The entries that it removed come
     /// back under a stand-in's name, with just the fields that were retained.
-    pub fn settle_takeover(&self, sides: Sides<'_, 'a>) -> Option<Json<'a>> {
-        let edits = self.edits(sides);
+    pub fn settle_takeover(&self, settling: Settling<'_, 'a>) -> Option<Json<'a>> {
+        let edits = self.edits(settling);
         if edits.is_empty() {
             return self.write.desired.managed_fields.clone();
         }
@@ -125,9 +152,9 @@ impl<'a> Ownership<'_, 'a> {
 
     /// An entry that the write left alone has nothing to take back, and stays unread. But if the result lacks something
     /// that an apply or a patch carried along, such an entry may own that, and must not go on naming it.
-    fn concerned(&self, sides: Sides<'_, 'a>) -> Vec<(usize, &Entry<'_, 'a>)> {
+    fn concerned(&self, settling: Settling<'_, 'a>) -> Vec<(usize, &Entry<'_, 'a>)> {
         let desired = self.write.desired;
-        let changes = || diff(&Place::default(), Some(sides.written), Some(sides.result));
+        let changes = || self.schema.diff(&FieldPath::default(), Some(settling.written), Some(settling.result));
         let may_drop_carried = desired.is_derived_from_the_stored() && changes().iter().any(Change::is_removal);
         let is_concerned = |entry: &Entry<'_, 'a>| {
             entry.is_changed() || (may_drop_carried && !entry.is_in_another_version(desired.api_version()))
@@ -135,8 +162,8 @@ impl<'a> Ownership<'_, 'a> {
         self.entries.iter().enumerate().filter(|(_, entry)| is_concerned(entry)).collect()
     }
 
-    fn edits(&self, sides: Sides<'_, 'a>) -> Edits<'a> {
-        let concerned = self.concerned(sides);
+    fn edits(&self, settling: Settling<'_, 'a>) -> Edits<'a> {
+        let concerned = self.concerned(settling);
         let after = Fields::of(concerned.iter().map(|(number, entry)| (*number, entry.written_set())));
         let before = if self.is_untracked() {
             // An apply starts the tracking again. What it is denied must not end up unowned, like a default.
@@ -147,7 +174,11 @@ impl<'a> Ownership<'_, 'a> {
         follow(
             &before,
             &after,
-            Values { written: Some(sides.written), observed: Some(sides.observed), result: Some(sides.result) },
+            Values {
+                written: Some(settling.written),
+                observed: Some(settling.observed),
+                result: Some(settling.result),
+            },
         )
     }
 
@@ -180,10 +211,12 @@ impl<'a> Ownership<'_, 'a> {
 }
 
 /// A removal dates no entry, and may yet come to nothing: the API server puts a Service's `clusterIP` back after admission.
-fn only_leaves_out_of_spec(sides: Sides<'_, '_>) -> bool {
-    let (Some(observed), Some(result)) = (sides.observed.get("spec"), sides.result.get("spec")) else { return false };
-    let filled_in = sides.result.with(&["spec"], Some(observed.with_all(result.entries().iter().cloned())));
-    have_same_content(&filled_in, sides.observed, Ignoring::NothingElse)
+fn only_leaves_out_of_spec(settling: Settling<'_, '_>) -> bool {
+    let (Some(observed), Some(result)) = (settling.observed.get("spec"), settling.result.get("spec")) else {
+        return false;
+    };
+    let filled_in = settling.result.with(&["spec"], Some(observed.with_all(result.entries().iter().cloned())));
+    have_same_content(&filled_in, settling.observed, Ignoring::NothingElse)
 }
 
 fn with_set<'a>(entry: &Json<'a>, set: Json<'a>) -> Json<'a> {
@@ -191,8 +224,5 @@ fn with_set<'a>(entry: &Json<'a>, set: Json<'a>) -> Json<'a> {
 }
 
 fn stand_in<'a>(entry: &Json<'a>, manager: &str) -> Json<'a> {
-    // A manager's name may have 128 bytes.
-    let mut name = [STAND_IN, manager].concat();
-    name.truncate(name.floor_char_boundary(128));
-    entry.with_all([("manager".into(), Json::String(name.into())), ("operation".into(), Json::String("Update".into()))])
+    entries::renamed(entry, STAND_IN, manager).with(&["operation"], Some(Json::String("Update".into())))
 }

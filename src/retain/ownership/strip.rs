@@ -1,11 +1,11 @@
 //! A guess at the syncer's next write, made from the stored object alone: the object without what others have set.
 
 use super::Ownership;
-use crate::object::quirks::CONTAINER_LISTS;
-use crate::object::{ANNOTATIONS, Json, Place};
+use crate::object::{ANNOTATIONS, FieldPath, Json};
 use crate::retain::decide::Origin;
+use crate::retain::manifest::Style;
 use crate::retain::marks;
-use crate::retain::write::Style;
+use crate::schema::CONTAINER_LISTS;
 
 #[derive(Clone, Copy)]
 pub enum Stripping {
@@ -16,19 +16,19 @@ pub enum Stripping {
 
 pub struct Stripped<'a> {
     pub rest: Json<'a>,
-    pub removed: Vec<(Place<'a>, Json<'a>)>,
+    pub removed: Vec<(FieldPath<'a>, Json<'a>)>,
 }
 
 impl<'a> Ownership<'_, 'a> {
     pub fn strip(&self, body: &Json<'a>, stripping: Stripping) -> Stripped<'a> {
         let mut strip = Strip { ownership: self, stripping, removed: Vec::new() };
-        let rest = strip.parts(&Place::default(), body).unwrap_or_else(Json::empty_map);
+        let rest = strip.parts(&FieldPath::default(), body).unwrap_or_else(Json::empty_map);
         Stripped { rest, removed: strip.removed }
     }
 
     /// Whether a value that others own was really set here, and did not come with an object that the hub adopted.
-    pub fn is_a_local_change(&self, place: &Place<'a>, style: Style) -> bool {
-        let owners = self.of(place);
+    pub fn is_a_local_change(&self, path: &FieldPath<'a>, style: Style) -> bool {
+        let owners = self.of(path);
         owners.are_none() || owners.entries().any(|entry| self.has_made_a_local_change(entry, style))
     }
 }
@@ -36,49 +36,50 @@ impl<'a> Ownership<'_, 'a> {
 struct Strip<'s, 'w, 'a> {
     ownership: &'s Ownership<'w, 'a>,
     stripping: Stripping,
-    removed: Vec<(Place<'a>, Json<'a>)>,
+    removed: Vec<(FieldPath<'a>, Json<'a>)>,
 }
 
 impl<'a> Strip<'_, '_, 'a> {
-    fn value(&mut self, place: &Place<'a>, value: &Json<'a>) -> Option<Json<'a>> {
-        if is_spared(place) {
+    fn value(&mut self, path: &FieldPath<'a>, value: &Json<'a>) -> Option<Json<'a>> {
+        if is_spared(path) {
             return Some(value.clone());
         }
-        let owners = self.ownership.of(place);
+        let owners = self.ownership.of(path);
         // An adopted object is local throughout, and yet its syncer sends containers.
-        let is_adopted_container = place.list().is_some_and(|list| CONTAINER_LISTS.contains(&list))
-            && place.parent().is_some_and(|list| self.ownership.are_only_local(&self.ownership.of(list)));
-        let is_one_thing = !owners.are_split() || (place.list().is_some() && !is_adopted_container);
-        if is_one_thing && self.goes(place, value) {
-            self.removed.push((place.clone(), value.clone()));
+        let is_adopted_container = path.list().is_some_and(|list| CONTAINER_LISTS.contains(&list))
+            && path.outward().nth(2).is_some_and(|pod| self.ownership.schema.at(pod).is_pod_spec())
+            && path.parent().is_some_and(|list| self.ownership.are_only_local(&self.ownership.of(list)));
+        let is_one_thing = !owners.are_split() || (path.list().is_some() && !is_adopted_container);
+        if is_one_thing && self.goes(path, value) {
+            self.removed.push((path.clone(), value.clone()));
             return None;
         }
-        if owners.are_split() { self.parts(place, value) } else { Some(value.clone()) }
+        if owners.are_split() { self.parts(path, value) } else { Some(value.clone()) }
     }
 
-    fn goes(&self, place: &Place<'a>, value: &Json<'a>) -> bool {
+    fn goes(&self, path: &FieldPath<'a>, value: &Json<'a>) -> bool {
         let ownership = self.ownership;
         let is_taken_over = |number: usize| ownership.entries.get(number).is_some_and(|entry| entry.written.is_none());
         !ownership.is_untracked()
-            && ownership.origin(place, Some(value)) == Origin::Local
+            && ownership.origin(path, Some(value)) == Origin::Local
             && match self.stripping {
                 Stripping::AllThatIsLocal => true,
-                Stripping::TakenOver => ownership.of(place).entries().any(is_taken_over),
+                Stripping::TakenOver => ownership.of(path).entries().any(is_taken_over),
             }
     }
 
     /// A map or list goes with its last part.
-    fn parts(&mut self, place: &Place<'a>, value: &Json<'a>) -> Option<Json<'a>> {
+    fn parts(&mut self, path: &FieldPath<'a>, value: &Json<'a>) -> Option<Json<'a>> {
         let rest = match value {
             Json::List(items) => {
-                let key = self.ownership.of(place).list_key().unwrap_or_default();
+                let key = self.ownership.of(path).list_key().unwrap_or_default();
                 let items = items.iter().enumerate();
-                Json::List(items.filter_map(|(index, item)| self.value(&place.item(index, item, &key), item)).collect())
+                Json::List(items.filter_map(|(index, item)| self.value(&path.item(index, item, &key), item)).collect())
             }
             Json::Map(entries) => {
                 let mut rest = Vec::new();
                 for (key, child) in entries.iter() {
-                    rest.extend(self.value(&place.key(key.clone()), child).map(|left| (key.clone(), left)));
+                    rest.extend(self.value(&path.key(key.clone()), child).map(|left| (key.clone(), left)));
                 }
                 Json::Map(rest.into())
             }
@@ -88,7 +89,7 @@ impl<'a> Strip<'_, '_, 'a> {
     }
 }
 
-fn is_spared(place: &Place<'_>) -> bool {
-    let is_annotation = place.parent().is_some_and(|map| map.is(ANNOTATIONS));
-    place.is_key_of_item() || place.is(&["status"]) || (is_annotation && marks::is_no_content(place.field()))
+fn is_spared(path: &FieldPath<'_>) -> bool {
+    let is_annotation = path.parent().is_some_and(|map| map.is(ANNOTATIONS));
+    path.is_key_of_item() || path.is(&["status"]) || (is_annotation && marks::is_no_content(path.field()))
 }

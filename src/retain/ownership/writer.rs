@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use super::Ownership;
 use super::entries::Entry;
 use super::fields::{Fields, Parts};
-use crate::object::{Json, Place};
-use crate::retain::write::Style;
+use super::owners::Owners;
+use crate::object::{FieldPath, Json};
+use crate::retain::manifest::Style;
+use crate::retain::marks::{KarmadaKeys, RAISING_MANAGER};
 
 pub struct Writers {
     /// For each entry.
@@ -28,6 +30,7 @@ impl<'w, 'a> Ownership<'w, 'a> {
             };
             let is_foreign = |entry: &Entry<'_, '_>| {
                 entry.observed.is_some()
+                    && !entry.is_marker()
                     && entry.subresource() != "status"
                     && entry.is_in_another_version(self.write.desired.api_version())
             };
@@ -53,10 +56,10 @@ impl<'w, 'a> Ownership<'w, 'a> {
     }
 
     fn is_configured(&self, entry: &Entry<'_, '_>) -> bool {
-        self.configured_managers.matches(entry.manager())
+        (self.configured_managers.matches(entry.manager()) && !entry.is_marker()) || entry.manager() == RAISING_MANAGER
     }
 
-    /// The entries that show signs of this write, besides the configured ones.
+    /// The entries that show signs of this write, besettling the configured ones.
     fn credited_entries(&self) -> Vec<&Entry<'w, 'a>> {
         let has_gained =
             |entry: &Entry<'_, 'a>| entry.written_set().is_some_and(|new| has_more(new, entry.observed_set()));
@@ -69,7 +72,7 @@ impl<'w, 'a> Ownership<'w, 'a> {
         }
         // This is the weakest sign, because another webhook's change looks the same.
         let mut numbers = Vec::new();
-        let written = self.in_the_write(&Place::default()).fields;
+        let written = self.in_the_write(&FieldPath::default()).fields;
         find_rewrites(&written, &self.write.observed.body, &self.write.desired.body, &mut numbers);
         numbers.into_iter().filter_map(|number| self.entries.get(number)).collect()
     }
@@ -97,10 +100,34 @@ impl<'w, 'a> Ownership<'w, 'a> {
             .position(|entry| is_own(entry) && entry.is_an_apply() && !entry.is_in_another_version(api_version))
     }
 
-    /// Whether the applied manifest has anything at this place.
-    pub fn is_applied(&self, place: &Place<'a>) -> bool {
+    /// Whether the applied manifest has anything at this field.
+    pub fn is_applied(&self, path: &FieldPath<'a>) -> bool {
         let applier = self.applier_number();
-        self.in_the_write(place).entries().any(|entry| Some(entry) == applier)
+        self.in_the_write(path).entries().any(|entry| Some(entry) == applier)
+    }
+
+    /// Whether one of these owners is a syncer, and not the one that is writing.
+    pub fn include_another_syncer(&self, owners: &Owners<'a>) -> bool {
+        owners.entries().any(|number| self.is_another_syncer(number))
+    }
+
+    pub fn has_other_appliers(&self) -> bool {
+        self.entries.iter().enumerate().any(|(number, entry)| entry.is_an_apply() && self.is_another_syncer(number))
+    }
+
+    fn is_another_syncer(&self, number: usize) -> bool {
+        self.is_syncer(number)
+            && self.entries.get(number).is_some_and(|entry| Some(entry.manager()) != self.write.field_manager)
+    }
+
+    /// Whether others own fields of the observed object, and no syncer has ever written to it.
+    pub fn is_someone_elses(&self) -> bool {
+        let is_a_syncers = |(number, entry): (usize, &Entry<'w, 'a>)| {
+            entry.observed.is_some() && (entry.is_synthetic() || self.is_syncer(number))
+        };
+        !self.is_untracked()
+            && KarmadaKeys::of(self.write.observed).is_none()
+            && !self.entries.iter().enumerate().any(is_a_syncers)
     }
 
     /// Whether an entry is gone. If no value has changed, the writer must have rewritten `managedFields` itself.
@@ -117,8 +144,8 @@ impl<'w, 'a> Ownership<'w, 'a> {
         }
         match (entry.observed_time(), self.writers().last_sync) {
             (Some(own), Some(sync)) if own > sync => true,
-            (Some(own), Some(sync)) if own < sync && style == Style::Whole => false,
-            _ => !entry.observed_set().is_some_and(is_a_creators),
+            (Some(own), Some(sync)) if own < sync && style == Style::Update => false,
+            _ => !is_the_creator(entry),
         }
     }
 }
@@ -129,10 +156,10 @@ fn can_be_the_writers(entry: &Entry<'_, '_>) -> bool {
 }
 
 /// A workload's selector cannot be changed, and a top-level map is seldom added later.
-fn is_a_creators(set: &Json<'_>) -> bool {
-    let top = set.opened();
+pub(super) fn is_the_creator(entry: &Entry<'_, '_>) -> bool {
+    let top = entry.observed_set().map(Json::opened).unwrap_or_default();
     let mut content = top.entries().iter().filter(|(name, _)| name != "f:metadata").map(|(_, inner)| inner.opened());
-    content.any(|inner| inner.get(".").is_some() || inner.get("f:selector").is_some())
+    content.any(|inner| [".", "f:selector", "f:scaleTargetRef"].iter().any(|name| inner.get(name).is_some()))
 }
 
 /// Whether `new` holds anything that `old` does not.

@@ -18,13 +18,13 @@ impl<'a> Difference<'a> {
         self.rule.is_none() && self.manager.as_ref().is_some_and(|manager| !manager.starts_with("kubectl"))
     }
 
-    /// Whether the path selects this place, or one around it.
+    /// Whether the path selects this field, or one around it.
     pub fn is_under(&self, path: &Path, object: &Object<'a>) -> bool {
         let body = self.in_place(&object.body);
         let Ok(selection) = Effort::full().spend_on(|budget| path.select(&body, &body, budget)) else { return false };
         let mut selection = &selection;
         let mut value = &body;
-        for step in self.place.steps() {
+        for step in self.path.steps() {
             let position = match step {
                 Step::Item { index, key, .. } if key.is_none() => {
                     Some(value.items().len().saturating_sub(1).min(*index))
@@ -39,16 +39,16 @@ impl<'a> Difference<'a> {
         selection.itself
     }
 
-    /// The object with something at this place, so that a path can select what was removed here.
+    /// The object with something at this field, so that a path can select what was removed here.
     fn in_place(&self, body: &Json<'a>) -> Json<'a> {
         if self.local.is_some() {
             return body.clone();
         }
-        let removed = match (self.place.last_step(), &self.hub) {
+        let removed = match (self.path.last_step(), &self.hub) {
             (Some(Step::Item { item, .. }), _) => item.clone(),
             (_, HubValue::Is(value)) => value.clone(),
             _ => Json::Null,
         };
-        self.place.insert(body, removed)
+        self.path.insert(body, removed)
     }
 }

@@ -1,20 +1,25 @@
 //! Hands local values back to the hub.
 //!
-//! A value that the baseline has is written. Any other is given to the syncer in `managedFields`, which makes it the
-//! hub's, so that the syncer's next write lands there.
+//! A value that the baseline has is written, if that is known to be the hub's current one.
+//! Any other is given to the syncer in `managedFields`, which makes it the hub's,
+//! so that the syncer's next write lands there.
 
 mod choice;
 mod values;
 
 use std::collections::HashSet;
 
-pub use self::values::hubs_last_write;
+pub use self::values::{hubs_last_write, with_hubs_values};
+use super::baseline::update::with_observed_at;
 use super::builtin::Autoscaler;
-use super::drift::at_rest;
-use super::ownership::Ownership;
+use super::drift::{at_rest, is_carried_by_karmada};
+use super::evidence::Evidence;
+use super::manifest::Manifest;
+use super::marks::{BASELINE, RELEASE_MANAGER};
+use super::ownership::{Heard, Ownership};
 use super::plan::{Effort, Plan};
 use super::{Difference, HubValue, Policies, RuleId, Settings, Write, stages};
-use crate::object::{Fingerprint, Json, Object, Place};
+use crate::object::{FieldPath, Fingerprint, Json, Object};
 
 /// One object's differences, divided into those to hand back and those to leave.
 pub struct Release<'r, 'a> {
@@ -24,6 +29,8 @@ pub struct Release<'r, 'a> {
     pub autoscaler: Option<Autoscaler>,
     pub chosen: &'r [Difference<'a>],
     pub others: &'r [Difference<'a>],
+    /// Whether a hold has stopped a write since the last sync.
+    pub has_missed_a_write: bool,
 }
 
 pub struct Released<'a> {
@@ -31,9 +38,9 @@ pub struct Released<'a> {
     pub object: Object<'a>,
     /// For each chosen difference.
     pub fates: Vec<Fate>,
-    /// The field manager to write as, if it matters. Whoever changes a part of a list that Kubernetes owns whole comes
+    /// The field manager to write as. Whoever changes a part of a list that Kubernetes owns whole comes
     /// to own all of it, and a `fieldManager` rule must go on keeping the other parts.
-    pub write_as: Option<String>,
+    pub write_as: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,42 +65,52 @@ impl Fate {
 
 impl<'a> Release<'_, 'a> {
     pub fn plan(&self) -> Released<'a> {
-        let evidence = at_rest(self.object, self.settings, self.autoscaler);
+        let evidence =
+            at_rest(Write { autoscaler: self.autoscaler, ..Write::new(self.object, self.object) }, self.settings);
         let ownership = &evidence.ownership;
-        let body = values::with_hubs_values(&evidence, self.chosen, self.others);
-        let applier =
-            evidence.baseline.as_ref().and_then(|baseline| baseline.applied.as_ref()).map(|one| &*one.manager);
+        let chosen = &self.with_outdated_values_forgotten(&evidence)[..];
+        let body = values::with_hubs_values(&evidence, chosen, self.others);
         let staying = self.staying(ownership);
-        let is_separable = |one: &Difference<'a>| !staying.contains(&whole_of(&one.place, ownership));
+        let is_separable = |one: &Difference<'a>| !staying.contains(&whole_of(&one.path, ownership));
 
-        let unknown = self.chosen.iter().filter(|one| !one.hub.is_known() && is_separable(one));
-        let unknown: Vec<_> = unknown.map(|one| &one.place).collect();
-        let trial = ownership
-            .handed_over(&unknown, applier)
-            .map(|all| Object { body: body.clone(), managed_fields: Some(all) });
+        let unknown = chosen.iter().filter(|one| !one.hub.is_known() && is_separable(one));
+        let unknown: Vec<_> = unknown.map(|one| &one.path).collect();
+        let trial = ownership.handed_over(&unknown).map(|all| Object { body: body.clone(), managed_fields: Some(all) });
         let still_kept = trial.as_ref().map(|trial| self.still_kept(trial, &unknown));
         let fate = |one: &Difference<'a>| match &still_kept {
             _ if one.hub.is_known() => Fate::Written,
             _ if !is_separable(one) => Fate::Inseparable,
             None => Fate::NoSyncer,
-            Some(kept) => match kept.iter().find(|(place, _)| overlap(place, &one.place)) {
+            Some(kept) => match kept.iter().find(|(path, _)| path.overlaps(&one.path)) {
                 Some((_, rule)) => Fate::KeptBy(rule.clone()),
                 None => Fate::HandedOver,
             },
         };
-        let fates: Vec<_> = self.chosen.iter().map(fate).collect();
+        let fates: Vec<_> = chosen.iter().map(fate).collect();
 
-        let handed_over = self.chosen.iter().zip(&fates).filter(|(_, fate)| **fate == Fate::HandedOver);
-        let handed_over: Vec<_> = handed_over.map(|(one, _)| &one.place).collect();
-        let managed_fields =
-            ownership.handed_over(&handed_over, applier).or_else(|| self.object.managed_fields.clone());
-        let shared = self.chosen.iter().find(|one| one.hub.is_known() && !is_separable(one));
-        let write_as = shared.and_then(|one| ownership.author(&one.place));
+        let handed_over = chosen.iter().zip(&fates).filter(|(_, fate)| **fate == Fate::HandedOver);
+        let handed_over: Vec<_> = handed_over.map(|(one, _)| &one.path).collect();
+        let managed_fields = ownership.handed_over(&handed_over).or_else(|| self.object.managed_fields.clone());
+        let shared = chosen.iter().find(|one| one.hub.is_known() && !is_separable(one));
+        let write_as = shared.and_then(|one| ownership.author(&one.path));
+        let write_as = write_as.map_or(RELEASE_MANAGER.into(), |author| Ownership::stand_in_for(&author.manager));
         Released {
-            object: Object { body, managed_fields },
+            object: Object { body: with_atomic_values_adopted(&body, &handed_over, &evidence), managed_fields },
             fates,
-            write_as: write_as.map(|author| Ownership::stand_in_for(&author.manager)),
+            write_as,
         }
+    }
+
+    /// To write what the hub once said could bring back the very version that an incident was about.
+    fn with_outdated_values_forgotten(&self, evidence: &Evidence<'_, 'a>) -> Vec<Difference<'a>> {
+        let is_current = !self.has_missed_a_write && evidence.ownership.heard() == Heard::All;
+        let is_remembered =
+            |one: &Difference<'a>| evidence.baseline.is_some() && !is_carried_by_karmada(self.object, &one.path);
+        let forgotten = |one: &Difference<'a>| match !is_current && is_remembered(one) {
+            true => Difference { hub: HubValue::Unknown, ..one.clone() },
+            false => one.clone(),
+        };
+        self.chosen.iter().map(forgotten).collect()
     }
 
     /// The API server credits the written values to the writer, whatever `managedFields` it sends. So it takes a
@@ -105,45 +122,62 @@ impl<'a> Release<'_, 'a> {
         let staying = self.staying(&ownership);
         let is_due = |one: &&Difference<'a>| {
             let has_hubs_value = match &one.hub {
-                HubValue::Is(value) => one.place.find(&stored.body) == Some(value),
+                HubValue::Is(value) => {
+                    let node = ownership.schema.at(&one.path);
+                    one.path.find(&stored.body).is_some_and(|stored| node.without_defaults(stored) == *value)
+                }
                 HubValue::Absent => {
-                    ownership.of(&one.place).are_of_a_whole() && one.place.find(&stored.body) != one.local.as_ref()
+                    ownership.of(&one.path).are_atomic() && one.path.find(&stored.body) != one.local.as_ref()
                 }
                 HubValue::Digest | HubValue::Unknown => false,
             };
             has_hubs_value
-                && ownership.are_only_local(&ownership.of(&one.place))
-                && !staying.contains(&whole_of(&one.place, &ownership))
+                && ownership.are_only_local(&ownership.of(&one.path))
+                && !staying.contains(&whole_of(&one.path, &ownership))
         };
-        let places: Vec<_> = self.chosen.iter().filter(is_due).map(|one| &one.place).collect();
-        if places.is_empty() { None } else { ownership.handed_over(&places, None) }
+        let paths: Vec<_> = self.chosen.iter().filter(is_due).map(|one| &one.path).collect();
+        if paths.is_empty() { None } else { ownership.handed_over(&paths) }
     }
 
     /// The values, each owned as a whole, in which something is to stay local.
     fn staying(&self, ownership: &Ownership<'_, 'a>) -> HashSet<Fingerprint> {
-        self.others.iter().map(|one| whole_of(&one.place, ownership)).collect()
+        self.others.iter().map(|one| whole_of(&one.path, ownership)).collect()
     }
 
-    /// What the rules would keep of a write that lacks these places.
-    fn still_kept(&self, object: &Object<'a>, places: &[&Place<'a>]) -> Vec<(Place<'a>, RuleId)> {
-        let evidence = at_rest(object, self.settings, self.autoscaler);
+    /// What the rules would keep of a write that lacks these fields.
+    fn still_kept(&self, object: &Object<'a>, paths: &[&FieldPath<'a>]) -> Vec<(FieldPath<'a>, RuleId)> {
+        let evidence = at_rest(Write { autoscaler: self.autoscaler, ..Write::new(object, object) }, self.settings);
         let effort = Effort::full();
         let plan = Plan::new(&evidence, self.settings, self.policies, &effort);
-        let written = places.iter().rev().fold(object.body.clone(), |body, place| place.remove(&body));
-        let kept = stages::run(&plan, &evidence, &written, &object.body).draft.findings.kept;
-        kept.into_iter().map(|kept| (kept.place, kept.rule)).collect()
+        let written = paths.iter().rev().fold(object.body.clone(), |body, path| path.remove(&body));
+        let kept = stages::run(&plan, &evidence, &Manifest::default(), &written, &object.body).draft.findings.kept;
+        kept.into_iter().map(|kept| (kept.path, kept.rule)).collect()
     }
 }
 
-/// The place itself, or the value around it that Kubernetes owns as a whole.
-fn whole_of<'a>(place: &Place<'a>, ownership: &Ownership<'_, 'a>) -> Fingerprint {
-    ownership.of(place).owned_place(place).fingerprint()
+/// What the hub never sent stays in an atomic list even if the syncer owns that, since another webhook may have put it
+/// there. So there the baseline has to say that it is the hub's.
+fn with_atomic_values_adopted<'a>(
+    body: &Json<'a>,
+    handed_over: &[&FieldPath<'a>],
+    evidence: &Evidence<'_, 'a>,
+) -> Json<'a> {
+    let ownership = &evidence.ownership;
+    let inside =
+        handed_over.iter().filter(|path| ownership.of(path).are_atomic() && !ownership.of(path).are_atomic_at(path));
+    let paths: Vec<_> = inside.map(|path| ownership.of(path).owned_path(path)).collect();
+    let text = evidence
+        .write
+        .observed
+        .annotation(BASELINE)
+        .filter(|_| !paths.is_empty() && !evidence.write.observed.is_secret());
+    match text.and_then(|text| with_observed_at(text, body, &paths, evidence)) {
+        Some(text) => body.with_annotation(BASELINE, Some(Json::String(text.into()))),
+        None => body.clone(),
+    }
 }
 
-fn overlap(one: &Place<'_>, other: &Place<'_>) -> bool {
-    is_within(one, other) || is_within(other, one)
-}
-
-fn is_within(inner: &Place<'_>, outer: &Place<'_>) -> bool {
-    inner.outward().any(|around| around.fingerprint() == outer.fingerprint())
+/// The field itself, or the atomic value around it.
+fn whole_of<'a>(path: &FieldPath<'a>, ownership: &Ownership<'_, 'a>) -> Fingerprint {
+    ownership.of(path).owned_path(path).fingerprint()
 }

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use super::is_within;
-use crate::object::{Json, Object, Place, Step, quirks};
+use crate::object::{FieldPath, Json, Object, SET_BY_THE_SERVER, Step};
 use crate::retain::drift::{at_rest, is_carried_by_karmada};
 use crate::retain::evidence::Evidence;
-use crate::retain::{Difference, HubValue, Settings};
+use crate::retain::{Difference, HubValue, Settings, Write};
+use crate::schema::Shape;
 
 /// The observed object with those of the hub's values that are known.
 pub fn with_hubs_values<'a>(
@@ -15,17 +15,33 @@ pub fn with_hubs_values<'a>(
     others: &[Difference<'a>],
 ) -> Json<'a> {
     let mut chosen: Vec<_> = chosen.iter().collect();
-    chosen.sort_by_key(|one| (Reverse(one.place.depth()), Turn::of(one)));
+    chosen.sort_by_key(|one| (Reverse(one.path.depth()), Turn::of(one)));
     let mut body = evidence.write.observed.body.clone();
     for one in chosen {
         body = match &one.hub {
-            HubValue::Is(value) if one.local.is_none() => one.place.insert(&body, value.clone()),
-            HubValue::Is(value) => one.place.replace(&body, value.clone()).unwrap_or(body),
-            HubValue::Absent => without(&one.place, &body, evidence, others),
+            HubValue::Is(value) if one.local.is_none() => {
+                behind_its_neighbour(&one.path, &body, evidence).insert(&body, value.clone())
+            }
+            HubValue::Is(value) => one.path.replace(&body, value.clone()).unwrap_or(body),
+            HubValue::Absent => without(&one.path, &body, evidence, others),
             HubValue::Digest | HubValue::Unknown => body,
         };
     }
     body
+}
+
+/// Where an item that was removed here goes back: behind the nearest one that the hub has before it.
+fn behind_its_neighbour<'a>(path: &FieldPath<'a>, body: &Json<'a>, evidence: &Evidence<'_, 'a>) -> FieldPath<'a> {
+    let (Some(list), Some(Step::Item { index, item, key })) = (path.parent(), path.last_step()) else {
+        return path.clone();
+    };
+    let Some(hubs) = evidence.baseline.as_ref().and_then(|baseline| list.find(&baseline.hub)) else {
+        return path.clone();
+    };
+    let node = evidence.schema.at(path);
+    let present: Vec<_> = Json::items_of(list.find(body)).iter().map(|one| node.without_defaults(one)).collect();
+    let neighbour = key.pair(hubs.items(), &present).into_iter().take(*index).flatten().last();
+    list.item(neighbour.map_or(0, |position| position + 1), item, key)
 }
 
 /// An item with no key is known by its position, so the changes to one list are made in this order.
@@ -38,7 +54,7 @@ enum Turn {
 
 impl Turn {
     fn of(difference: &Difference<'_>) -> Self {
-        match difference.place.last_step() {
+        match difference.path.last_step() {
             Some(Step::Item { index, .. }) if difference.local.is_none() => Self::Insertion(*index),
             Some(Step::Item { index, .. }) if difference.hub == HubValue::Absent => Self::Removal(Reverse(*index)),
             _ => Self::InPlace,
@@ -46,16 +62,22 @@ impl Turn {
     }
 }
 
-/// Removes a place, and what was only there to hold it: an emptied map, or a probe with nothing but its defaults.
-fn without<'a>(place: &Place<'a>, body: &Json<'a>, evidence: &Evidence<'_, 'a>, others: &[Difference<'a>]) -> Json<'a> {
+/// Removes a field, and what was only there to hold it: an emptied map, or a probe with nothing but its defaults.
+fn without<'a>(
+    path: &FieldPath<'a>,
+    body: &Json<'a>,
+    evidence: &Evidence<'_, 'a>,
+    others: &[Difference<'a>],
+) -> Json<'a> {
     let ownership = &evidence.ownership;
-    let is_the_hubs = |holder: &Place<'a>| {
+    let is_the_hubs = |holder: &FieldPath<'a>| {
         evidence.baseline.as_ref().is_some_and(|baseline| holder.find(&baseline.hub).is_some())
             || ownership.include_the_syncer(&ownership.of(holder))
     };
-    let mut body = place.remove(body);
-    for holder in place.outward().skip(1).take_while(|holder| holder.list().is_none() && !is_the_hubs(holder)) {
-        let is_a_remnant = holder.is_invalid_in_part() && !others.iter().any(|one| is_within(&one.place, holder));
+    let mut body = path.remove(body);
+    for holder in path.outward().skip(1).take_while(|holder| holder.list().is_none() && !is_the_hubs(holder)) {
+        let is_a_remnant = evidence.schema.at(holder).shape() == Shape::ValidOnlyWhole
+            && !others.iter().any(|one| one.path.is_inside(holder));
         if is_a_remnant || holder.find(&body).is_some_and(Json::is_empty) {
             body = holder.remove(&body);
         }
@@ -66,19 +88,19 @@ fn without<'a>(place: &Place<'a>, body: &Json<'a>, evidence: &Evidence<'_, 'a>, 
 /// The manifest that the syncer last wrote, as far as the stored object tells. Where the hub's value is not known,
 /// it lacks a field that a rule keeps, and has the local value of any other.
 pub fn hubs_last_write<'a>(object: &Object<'a>, settings: &Settings, differences: &[Difference<'a>]) -> Object<'a> {
-    let evidence = at_rest(object, settings, None);
+    let evidence = at_rest(Write::new(object, object), settings);
     let as_written = |one: &Difference<'a>| {
         let hub = match &one.hub {
-            _ if is_carried_by_karmada(object, &one.place) => return None,
+            _ if is_carried_by_karmada(object, &one.path) => return None,
             HubValue::Unknown if one.rule.is_some() => HubValue::Absent,
-            HubValue::Digest => HubValue::Is(one.place.find(&evidence.baseline.as_ref()?.hub)?.clone()),
+            HubValue::Digest => HubValue::Is(one.path.find(&evidence.baseline.as_ref()?.hub)?.clone()),
             other => other.clone(),
         };
         Some(Difference { hub, ..one.clone() })
     };
     let undone: Vec<_> = differences.iter().filter_map(as_written).collect();
     let mut body = with_hubs_values(&evidence, &undone, &[]).with(&["status"], None);
-    for &field in quirks::SET_BY_THE_SERVER {
+    for &field in SET_BY_THE_SERVER {
         body = body.with(&["metadata", field], None);
     }
     Object { body, managed_fields: None }

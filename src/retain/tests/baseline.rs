@@ -32,28 +32,31 @@ fn until(path: &str) -> Value {
     json!({"path": path, "keep": "UntilHubChanges"})
 }
 
-/// Users have stored this text. It must never be regenerated.
+/// Users have stored these texts. They must never be regenerated.
 const VERSION_1: &str = concat!(
     r#"{"v":1,"object":14509912209904797672,"rules":[{"name":"p0","rule":{"path":"data"}}],"#,
     r#""hub":{"data":{"a":"sha256~k-MuQTh3mPnMiE_4s2QdAtmA","b":"2"}},"heldBack":[2538596100536516545]}"#,
 );
 
+const VERSION_2: &str = concat!(
+    r#"{"v":2,"object":14509912209904797672,"rules":[{"name":"p0","rule":{"path":"data"}}],"#,
+    r#""hub":{"data":{"a":"sha256~k-MuQTh3mPnMiE_4s2QdAtmA","b":"2"}},"heldBack":[2538596100536516545]}"#,
+);
+
 #[test]
-fn version_1_is_written_and_read_as_released() {
+fn every_version_is_read_and_the_last_is_written() {
     let long = "x".repeat(300);
     let hub = |b: &str| config("ConfigMap", json!({"a": long, "b": b}));
     let rule = json!({"path": "data"});
     let here = synced(&hub("1"), &rule, json!({"data": {"b": "local"}}));
-    let stored = sync(hub("2"), here, rule.clone()).result;
-    assert_eq!(text_of(&stored), VERSION_1);
+    assert_eq!(text_of(&sync(hub("2"), here, rule.clone()).result), VERSION_2);
 
-    let here = with_metadata(
-        config("ConfigMap", json!({"a": long, "b": "local"})),
-        json!({"annotations": {BASELINE: VERSION_1}}),
-    );
-    let reviewed = sync(config("ConfigMap", json!({"a": "new", "b": "2"})), here, rule);
-    assert_eq!((&reviewed.result["data"], reviewed.held_back), (&json!({"a": "new", "b": "local"}), vec![]));
-    assert!(text_of(&reviewed.result).contains("heldBack"));
+    for text in [VERSION_1, VERSION_2] {
+        let here = with_metadata(hub("local"), json!({"annotations": {BASELINE: text}}));
+        assert_eq!(text_of(&sync(hub("2"), here.clone(), rule.clone()).result), VERSION_2);
+        let reviewed = sync(config("ConfigMap", json!({"a": "new", "b": "2"})), here, rule.clone());
+        assert_eq!((&reviewed.result["data"], reviewed.held_back), (&json!({"a": "new", "b": "local"}), vec![]));
+    }
 }
 
 #[test]
@@ -96,9 +99,13 @@ fn a_path_that_it_does_not_cover_starts_without_one() {
 }
 
 #[test]
-fn a_rule_that_is_widened_keeps_the_baseline_that_it_had() {
+fn a_rule_that_is_widened_or_narrowed_keeps_the_baseline_that_it_had() {
     let with_keys = |keys: &[&str]| json!({"path": "data", "keys": keys, "keep": "UntilHubChanges"});
-    for (narrow, wide) in [(until("data.a"), until("data")), (with_keys(&["a"]), with_keys(&["a", "b"]))] {
+    for (narrow, wide) in [
+        (until("data.a"), until("data")),
+        (with_keys(&["a"]), with_keys(&["a", "b"])),
+        (with_keys(&["*"]), with_keys(&["a"])),
+    ] {
         for (here, hub, expected) in [(json!("local"), "2", json!("2")), (Value::Null, "1", Value::Null)] {
             let live = synced(&config("ConfigMap", json!({"a": "1", "b": "1"})), &narrow, json!({"data": {"a": here}}));
             let result = sync(config("ConfigMap", json!({"a": hub, "b": "1"})), live, wide.clone()).result;
@@ -114,7 +121,7 @@ fn one_of_another_object_or_version_counts_as_none() {
         let live = with_metadata(live.clone(), change);
         sync(Value::from_iter([("data", json!({"a": "2"})), ("metadata", json!({}))]), live, until("data")).kept.len()
     };
-    let later = text_of(&live).replace(r#""v":1"#, r#""v":2"#);
+    let later = text_of(&live).replace(r#""v":2"#, r#""v":3"#);
     assert_eq!(
         [kept(json!({})), kept(json!({"name": "copy"})), kept(json!({"annotations": {BASELINE: later}}))],
         [0, 1, 1]
@@ -143,12 +150,32 @@ fn a_secret_has_one_only_for_until_hub_changes_and_with_salted_digests() {
     let data = data_in(&secret);
     let elsewhere = data_in(&with_metadata(secret.clone(), json!({"name": "other"})));
     assert!(
-        data["a"].as_str().unwrap().starts_with("sha256~") && data["a"] != data["b"] && data["a"] != elsewhere["a"]
+        data["a"].as_str().unwrap().starts_with("hmac256~") && data["a"] != data["b"] && data["a"] != elsewhere["a"]
     );
 }
 
 #[test]
-fn with_too_little_room_it_is_digests_and_then_none() {
+fn another_keys_digests_count_as_no_baseline() {
+    let secret = |value: &str| config("Secret", json!({"a": value}));
+    for (key, expected) in [("first", "Mg=="), ("second", "OQ==")] {
+        let live = synced(&secret("MQ=="), &until("data"), json!({"data": {"a": "OQ=="}}));
+        let mut case = Case::new(secret("Mg=="), live).policy(json!({"rules": [until("data")]}));
+        case.baseline_key = BaselineKey::derive(key.as_bytes());
+        assert_eq!(case.review().result["data"]["a"], expected);
+    }
+}
+
+#[test]
+fn a_certificate_stays_with_its_key() {
+    let pair = |certificate: &str, key: &str| config("Secret", json!({"tls.crt": certificate, "tls.key": key}));
+    let live = synced(&pair("1", "1"), &until("data"), json!({"data": {"tls.crt": "9", "tls.key": "9"}}));
+    for (hub, expected) in [(pair("1", "1"), pair("9", "9")), (pair("2", "1"), pair("2", "1"))] {
+        assert_eq!(sync(hub, live.clone(), until("data")).result["data"], expected["data"]);
+    }
+}
+
+#[test]
+fn with_too_little_room_it_gets_coarser_and_goes_only_when_there_is_none() {
     let sized = |keys: usize, other_bytes: usize| {
         let data = Value::from_iter((0..keys).map(|n| (n.to_string(), "v".repeat(200))));
         let manifest =
@@ -157,12 +184,42 @@ fn with_too_little_room_it_is_digests_and_then_none() {
         (!text_of(&reviewed.result).is_empty(), reviewed.warnings.concat())
     };
     assert_eq!(sized(100, 0), (true, String::new()));
-    for (keys, other_bytes) in [(1000, 0), (100, 245 << 10)] {
-        assert_eq!(sized(keys, other_bytes), (true, format!("{BASELINE} holds only digests: the values do not fit")));
+    for (keys, other_bytes) in [(1000, 0), (3000, 0), (100, 245 << 10), (100, 254 << 10)] {
+        assert!(matches!(sized(keys, other_bytes), (true, warning) if warning.contains("is coarse")));
     }
-    for (keys, other_bytes) in [(3000, 0), (100, 255 << 10)] {
-        assert!(matches!(sized(keys, other_bytes), (false, warning) if warning.contains("there is no room")));
-    }
+    assert!(matches!(sized(100, 255 << 10), (false, warning) if warning.contains("there is no room")));
+}
+
+#[test]
+fn a_coarse_baseline_still_tells_which_side_changed_which_item() {
+    let items = |changed: &[(usize, &str)]| {
+        let item = |n: usize| {
+            let to = changed.iter().find(|(at, _)| *at == n).map_or("hub", |(_, to)| to);
+            json!({"name": n.to_string(), "routes": vec![json!({"to": to, "through": "x".repeat(20)}); 9]})
+        };
+        widget(json!({"items": Value::from_iter((0..600).map(item))}))
+    };
+    let rule = json!({"path": "spec"});
+    let live = synced(&items(&[]), &rule, json!({"spec": items(&[(3, "mine"), (5, "mine")])["spec"]}));
+    assert!(text_of(&live).contains("$digest"));
+    let reviewed = sync(items(&[(5, "new"), (9, "new")]), live, rule);
+    assert!(reviewed.result["spec"] == items(&[(3, "mine"), (5, "mine"), (9, "new")])["spec"]);
+}
+
+#[test]
+fn a_dry_run_that_changes_a_value_gets_the_stored_baseline_there() {
+    let hub = |a: &str, b: &str| config("ConfigMap", json!({"a": a, "b": b}));
+    let live = synced(&hub("1", "1"), &until("data"), json!({"data": {"b": "2"}}));
+    let mut case = Case::new(hub("2", "2"), live).policy(json!({"rules": [until("data")]}));
+    (case.settings.baselines, case.is_dry_run) = (Baselines::ReadAndWrite, true);
+    assert!(text_of(&case.review().result).contains(r#"{"a":"1","b":"2"}"#));
+}
+
+#[test]
+fn karmada_is_made_to_write_again_by_listing_the_baseline_as_its_own() {
+    let list = "resourcetemplate.karmada.io/managed-annotations";
+    let hub = with_metadata(config("ConfigMap", json!({"a": "1"})), json!({"annotations": {list: list}}));
+    assert_eq!(synced(&hub, &until("data"), json!({}))["metadata"]["annotations"][list], format!("{list},{BASELINE}"));
 }
 
 #[test]
@@ -190,25 +247,12 @@ proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
-    fn whatever_one_side_alone_changed_is_the_result(base in any_json(), changed in any_json()) {
-        let holding = |value: &Value| widget(json!({"x": value}));
-        let rule = json!({"path": "spec.x"});
-        let live = synced(&holding(&base), &rule, json!({}));
-        prop_assert_eq!(&sync(holding(&changed), live.clone(), rule.clone()).result["spec"]["x"], &changed);
-
-        let mut edited = live;
-        edited["spec"]["x"] = changed;
-        let first = sync(holding(&base), edited, rule.clone()).result;
-        prop_assert_eq!(&sync(holding(&base), first.clone(), rule).result, &first);
-    }
-
-    #[test]
     fn any_tree_in_the_annotation_gets_a_patch_that_applies(trees in [any_json(), any_json(), any_json()]) {
         let mut live = synced(&widget(trees[0].clone()), &until("spec"), json!({}));
         let mut stored: Value = text_of(&live).parse().unwrap();
         stored["hub"]["spec"] = trees[1].clone();
         live["metadata"]["annotations"][BASELINE] = stored.to_string().into();
         let result = sync(widget(trees[2].clone()), live, until("spec")).result;
-        prop_assert!(text_of(&result).starts_with(r#"{"v":1,"#), "{}", result);
+        prop_assert!(text_of(&result).starts_with(r#"{"v":2,"#), "{}", result);
     }
 }

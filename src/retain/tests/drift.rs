@@ -20,6 +20,8 @@ impl Stored {
     fn edited(mut self, patch: Value, owners: &[(&str, Value)]) -> Self {
         json_patch::merge(&mut self.0.observed, &patch);
         self.0.observed = owned(self.0.observed, owners);
+        // An applier's baseline has all of its manifest.
+        self.0.observed["metadata"]["managedFields"][0]["operation"] = "Apply".into();
         self
     }
 
@@ -41,7 +43,7 @@ impl Stored {
             let local = one.local.as_ref().map_or("Absent".into(), Json::to_string);
             let manager = one.manager.as_deref();
             let rule = one.rule.as_ref().map(|rule| rule.name());
-            format!("{} {local} {hub} {} {}", one.place, manager.unwrap_or("-"), rule.unwrap_or("-"))
+            format!("{} {local} {hub} {} {}", one.path, manager.unwrap_or("-"), rule.unwrap_or("-"))
         };
         let mut rows: Vec<_> = self.with(|_, _, all| all.iter().map(row).collect());
         rows.sort();
@@ -55,7 +57,9 @@ impl Stored {
             let settings = &self.0.settings;
             let chosen = &chosen[..];
             let others = &others[..];
-            let plan = Release { object, settings, policies, autoscaler: None, chosen, others }.plan();
+            let plan =
+                Release { object, settings, policies, autoscaler: None, chosen, others, has_missed_a_write: false }
+                    .plan();
             (plan.object.whole().to_value(), plan.fates)
         });
         self.0.observed = stored;
@@ -105,10 +109,8 @@ fn items_with_no_key_go_back_to_their_places() {
     let mut stored = Stored::synced(widget(hub.clone()), everything())
         .edited(json!({"spec": {"list": local}}), &[("hub", json!({".": {}})), ("tuner", json!({"f:list": {}}))]);
     let rows = stored.rows();
-    assert_eq!(rows.iter().filter(|row| row.contains("} Absent tuner")).count(), 3, "{rows:#?}");
-    assert!(rows.contains(&"spec.list[3].seconds 30 3 tuner p0".into()), "{rows:#?}");
-    assert_eq!(stored.release("spec.list[3].seconds"), [Fate::Written]);
-    assert_eq!(stored.release("spec.list").len(), 4);
+    assert_eq!(rows.iter().filter(|row| row.contains("} Absent tuner")).count(), 4, "{rows:#?}");
+    assert_eq!(stored.release("spec.list").len(), 6);
     assert_eq!(stored.spec(), &hub);
 }
 
@@ -140,14 +142,15 @@ fn a_digest_is_handed_over_so_that_the_next_write_lands() {
 
 #[test]
 fn a_digest_that_shares_its_owner_with_another_change_does_not_take_that_along() {
-    let hub = json!({"map": {"long": "x".repeat(300), "other": 1}});
-    let mut stored = Stored::synced(widget(hub.clone()), everything()).edited(
-        json!({"spec": {"map": {"long": "short", "other": 2}}}),
-        &[("hub", json!({".": {}})), ("tuner", json!({"f:map": {}}))],
+    let pod = |selector: Value| json!({"template": {"spec": {"nodeSelector": selector}}});
+    let hub = pod(json!({"long": "x".repeat(300), "other": "1"}));
+    let mut stored = Stored::synced(deployment(hub.clone()), everything()).edited(
+        json!({"spec": pod(json!({"long": "short", "other": "2"}))}),
+        &[("hub", json!({".": {}})), ("tuner", json!({"f:template": {"f:spec": {"f:nodeSelector": {}}}}))],
     );
-    assert_eq!(stored.release("spec.map.long"), [Fate::Inseparable]);
-    assert_eq!(stored.after_sync()["spec"]["map"]["other"], 2);
-    assert_eq!(stored.release("spec.map"), [Fate::HandedOver, Fate::Written]);
+    assert_eq!(stored.release("spec.template.spec.nodeSelector.long"), [Fate::Inseparable]);
+    assert_eq!(stored.after_sync()["spec"]["template"]["spec"]["nodeSelector"]["other"], "2");
+    assert_eq!(stored.release("spec.template"), [Fate::HandedOver, Fate::Written]);
     assert_eq!(stored.after_sync()["spec"], hub);
 }
 

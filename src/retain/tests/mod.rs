@@ -3,22 +3,25 @@
 mod annotations;
 mod baseline;
 mod builtin;
+mod check;
 mod drift;
+mod manifests;
 mod ownership;
 mod paths;
 mod properties;
 mod reports;
 mod rules;
 mod settling;
+mod soundness;
 mod three_way;
-mod together;
+mod unions_and_repairs;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::builtin::Autoscaler;
-use super::{Baselines, Policies, Remedy, Settings, Write, review};
+use super::{BaselineKey, Baselines, Check, Checked, Policies, Remedy, Settings, Write, review};
 use crate::object::{Globs, Json, Object};
 
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -34,6 +37,9 @@ pub struct Case {
     pub settings: Settings,
     pub autoscaler: Option<Autoscaler>,
     pub field_manager: Option<&'static str>,
+    pub is_dry_run: bool,
+    pub baseline_key: BaselineKey,
+    pub checked: Option<Arc<Checked>>,
     policies: Vec<Value>,
 }
 
@@ -51,6 +57,7 @@ pub struct Reviewed {
     pub remedies: Vec<Remedy>,
     pub warnings: Vec<String>,
     pub denial: Option<String>,
+    pub check: Option<Check>,
 }
 
 impl Case {
@@ -64,6 +71,9 @@ impl Case {
             settings,
             autoscaler: None,
             field_manager: None,
+            is_dry_run: false,
+            baseline_key: BaselineKey::derive(b"first"),
+            checked: None,
             policies: Vec::new(),
         }
     }
@@ -95,6 +105,9 @@ impl Case {
             autoscaler: self.autoscaler,
             previous: previous.as_ref(),
             field_manager: self.field_manager,
+            is_dry_run: self.is_dry_run,
+            baseline_key: Some(&self.baseline_key),
+            checked: self.checked.as_deref(),
             ..Write::new(&desired, &observed)
         };
         let outcome = review(write, &self.settings, &Policies::new(policies));
@@ -104,28 +117,33 @@ impl Case {
         json_patch::patch(&mut result, &serde_json::from_value::<json_patch::Patch>(patch.clone()).unwrap()).unwrap();
         assert_eq!(result, outcome.result.whole().to_value(), "the patch does not lead to the result");
         let lines = |kept: &[super::Kept<'_>]| {
-            kept.iter().map(|one| format!("{} {} {}", one.rule, one.place, one.reason())).collect()
+            kept.iter().map(|one| format!("{} {} {}", one.rule, one.path, one.reason())).collect()
         };
         Reviewed {
             result,
             patch: serde_json::from_value(patch).unwrap(),
             kept: lines(&outcome.kept),
-            held_back: outcome.kept.iter().filter(|one| one.is_held_back()).map(|one| one.place.to_string()).collect(),
-            remedies: outcome.reverted.iter().map(|one| one.remedy).collect(),
+            held_back: outcome.kept.iter().filter(|one| one.is_held_back()).map(|one| one.path.to_string()).collect(),
+            remedies: outcome.reverted.iter().map(|one| one.remedy.clone()).collect(),
             audited: lines(&outcome.audited),
             reverted: outcome
                 .reverted
                 .iter()
-                .map(|field| format!("{} {}", field.manager.as_deref().unwrap_or("nobody"), field.place))
+                .map(|field| format!("{} {}", field.manager.as_deref().unwrap_or("nobody"), field.path))
                 .collect(),
             denial: outcome.denial().map(ToString::to_string),
             warnings: outcome.warnings.iter().map(ToString::to_string).collect(),
+            check: outcome.check,
         }
     }
 }
 
 pub fn widget(spec: Value) -> Value {
     json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w", "namespace": "prod"}, "spec": spec})
+}
+
+pub fn deployment(spec: Value) -> Value {
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "w", "namespace": "prod"}, "spec": spec})
 }
 
 pub fn with_pod(pod: Value) -> Value {
@@ -150,6 +168,8 @@ pub fn entry(manager: &str, time: &str, fields: Value) -> Value {
 
 /// Gives the object `managedFields` in which each manager owns so much of `spec`.
 pub fn owned(object: Value, owners: &[(&str, Value)]) -> Value {
-    let entries: Value = owners.iter().map(|(manager, spec)| entry(manager, EARLY, json!({"f:spec": spec}))).collect();
+    let mut entries: Vec<_> =
+        owners.iter().map(|(manager, spec)| entry(manager, EARLY, json!({"f:spec": spec}))).collect();
+    entries.iter_mut().for_each(|entry| entry["apiVersion"] = object["apiVersion"].clone());
     with_metadata(object, json!({"managedFields": entries}))
 }

@@ -4,11 +4,12 @@ use super::*;
 use crate::object::Path;
 
 fn observed() -> Value {
-    widget(json!({
+    let spec = json!({
         "a": 1, "my-key": 1, "x.io/y": 1, "it's\n": 1, "0": 1, "pick": "b",
         "list": [{"name": "a", "n": 1}, {"name": "b", "n": 2}],
         "ports": [{"port": 53, "protocol": "TCP"}, {"port": 53, "protocol": "UDP"}],
-    }))
+    });
+    owned(widget(spec), &[("me", json!({"f:ports": {r#"k:{"port":53,"protocol":"UDP"}"#: {}}}))])
 }
 
 fn selected(path: &str) -> Vec<String> {
@@ -19,7 +20,7 @@ fn selected(path: &str) -> Vec<String> {
 
 #[test]
 fn every_spelling_selects_the_place_that_is_then_reported_as_a_path_itself() {
-    for (spellings, place) in [
+    for (spellings, path) in [
         (
             &[
                 "spec.a",
@@ -50,8 +51,8 @@ fn every_spelling_selects_the_place_that_is_then_reported_as_a_path_itself() {
         ),
         (&["spec.ports[1]"], "spec.ports[?@.port==53 && @.protocol=='UDP']"),
     ] {
-        for spelling in spellings.iter().chain([&place]) {
-            assert_eq!(selected(spelling), [place], "{spelling}");
+        for spelling in spellings.iter().chain([&path]) {
+            assert_eq!(selected(spelling), [path], "{spelling}");
         }
     }
     for nothing in ["spec.none", "spec.a.b", "spec.list.n", "spec.list[2]", "/spec/list/-", "spec.a[*]"] {

@@ -80,8 +80,8 @@ fn a_keep_line_is_advised_only_where_it_would_work() {
 fn a_keep_line_that_is_there_already_is_not_advised() {
     let routes =
         |routes: Value| with_metadata(widget(json!({"routes": routes})), json!({"annotations": {KEEP: "spec.routes"}}));
-    let first = json!({"path": "/", "to": "a"});
-    let second = |to| json!({"path": "/old", "to": to});
+    let first = json!({"name": "/", "to": "a"});
+    let second = |to| json!({"name": "/old", "to": to});
     let hubs = ("hub", EARLY, json!({"f:metadata": {"f:annotations": {format!("f:{KEEP}"): {}}}}));
     let observed =
         edited(routes(json!([first, second("mine")])), &[hubs, ("me", LATE, json!({"f:spec": {"f:routes": {}}}))]);
@@ -102,8 +102,8 @@ fn a_default_is_not_reverted() {
 
     let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}});
     let case = Case::new(
-        widget(json!({"strategy": {"type": "Recreate"}})),
-        edited(widget(json!({"other": 1, "strategy": strategy})), &[hubs(EARLY)]),
+        deployment(json!({"strategy": {"type": "Recreate"}})),
+        owned(deployment(json!({"other": 1, "strategy": strategy})), &[("hub", json!({"f:other": {}}))]),
     );
     let reviewed = case.rule("spec.strategy", "IfLocal").review();
     assert_eq!((reviewed.warnings, reviewed.reverted), (vec![], vec![]));

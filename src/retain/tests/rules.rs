@@ -47,13 +47,12 @@ fn a_value_that_is_owned_as_a_whole_is_one_leaf() {
 
 #[test]
 fn the_empty_resources_that_every_client_sends_claim_nothing() {
-    let observed =
-        owned(widget(json!({"resources": {"requests": {"cpu": "1"}}})), &[("hub", json!({"f:resources": {}}))]);
+    let pod = |resources: Value| deployment(json!({"template": {"spec": {"resources": resources}}}));
+    let fields = json!({"f:template": {"f:spec": {"f:resources": {}}}});
+    let observed = owned(pod(json!({"requests": {"cpu": "1"}})), &[("hub", fields)]);
     for keep in ["IfLocal", "IfMissing"] {
-        assert_eq!(
-            spec_after(Case::new(widget(json!({"resources": {}})), observed.clone()).rule("spec.resources", keep)),
-            observed["spec"]
-        );
+        let case = Case::new(pod(json!({})), observed.clone()).rule("spec.template.spec.resources", keep);
+        assert_eq!(spec_after(case), observed["spec"]);
     }
 }
 
@@ -83,21 +82,9 @@ fn a_removed_item_returns_only_if_the_syncer_owned_none_of_it() {
 }
 
 #[test]
-fn items_are_matched_by_merge_key_then_by_name_then_by_likeness() {
+fn items_are_matched_by_declared_key_then_by_name_then_by_similarity() {
     let route = json!({"f:routes": {r#"k:{"host":"a"}"#: {"f:host": {}}}});
     for (list, observed, written, expected) in [
-        (
-            "volumeMounts",
-            json!([{"name": "v", "mountPath": "/a", "x": 1}]),
-            json!([{"name": "v", "mountPath": "/b"}, {"name": "w", "mountPath": "/a"}]),
-            json!([null, 1]),
-        ),
-        (
-            "ports",
-            json!([{"port": 53, "protocol": "UDP", "x": 1}, {"port": 53, "protocol": "TCP", "x": 2}]),
-            json!([{"port": 53}]),
-            json!([2]),
-        ),
         ("routes", json!([{"host": "a", "x": 1}]), json!([{"host": "b"}, {"host": "a"}]), json!([null, 1])),
         ("steps", json!([{"name": "a", "x": 1}]), json!([{"name": "b"}, {"name": "a"}]), json!([null, 1])),
         (
@@ -109,8 +96,7 @@ fn items_are_matched_by_merge_key_then_by_name_then_by_likeness() {
         ("steps", json!([{"a": 1, "x": 1}, {"a": 1, "x": 2}]), json!([{"a": 1}, {"a": 1}]), json!([1, 2])),
         ("steps", json!([{"a": 1, "x": 1}, {"a": 2, "x": 2}]), json!([{"a": 2}, {"a": 1}]), json!([2, 1])),
         ("steps", json!([{"a": 1, "b": 1, "x": 1}]), json!([{"a": 2}, {"a": 1, "b": 2}]), json!([null, 1])),
-        ("steps", json!([{"a": 1, "x": 1}, {"a": 2}]), json!([{"a": 3}, {"a": 2}]), json!([1, null])),
-        ("tolerations", json!([{"key": "a", "b": 1, "x": 1}]), json!([{"key": "b", "b": 1}]), json!([null])),
+        ("steps", json!([{"a": 1, "x": 1}, {"a": 2}]), json!([{"a": 3}, {"a": 2}]), json!([null, null])),
         ("steps", json!([{"x": 1}]), json!([{"y": 1}, {"y": 2}]), json!([null, null])),
     ] {
         let case = Case::new(
@@ -127,7 +113,7 @@ fn items_are_matched_by_merge_key_then_by_name_then_by_likeness() {
 }
 
 #[test]
-fn a_custom_resources_own_key_comes_before_the_table() {
+fn a_custom_resources_own_key_counts() {
     let ports = |port| widget(json!({"ports": [{"name": "http", "port": port}]}));
     let observed = owned(ports(80), &[("me", json!({"f:ports": {r#"k:{"name":"http"}"#: {"f:port": {}}}}))]);
     assert_eq!(spec_after(Case::new(ports(81), observed).rule("spec.ports", "IfLocal")), ports(80)["spec"]);
@@ -160,8 +146,8 @@ fn not_even_a_rule_for_everything_touches_identity_or_a_dying_objects_finalizers
 
 #[test]
 fn a_kept_strategy_type_takes_the_other_types_settings_away() {
-    let written = widget(json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}}}));
-    let observed = widget(json!({"strategy": {"type": "Recreate"}}));
+    let written = deployment(json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%"}}}));
+    let observed = deployment(json!({"strategy": {"type": "Recreate"}}));
     for path in ["spec.strategy", "spec.strategy.type"] {
         assert_eq!(Case::new(written.clone(), observed.clone()).rule(path, "IfLocal").review().result, observed);
     }

@@ -1,4 +1,4 @@
-//! With the hub's earlier word at hand. These objects have no owners, so all that differs from it is local.
+//! With the hub's last manifest at hand. These objects have no owners, so all that differs from it is local.
 
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ fn the_larger_number_or_quantity_stays() {
 
 #[test]
 fn another_spelling_of_a_request_is_no_change_on_the_hub() {
-    let cpu = |cpu: &str| json!({"requests": {"cpu": cpu}});
+    let cpu = |cpu: &str| json!({"template": {"spec": {"containers": [{"name": "a", "resources": {"requests": {"cpu": cpu}}}]}}});
     for (hub, expected) in [("0.5", "750m"), ("0.6", "0.6")] {
         let reviewed = three_way(cpu("500m"), cpu("750m"), cpu(hub)).rule("spec", "UntilHubChanges").review();
         assert_eq!(reviewed.result["spec"], cpu(expected));
@@ -104,14 +104,14 @@ fn lists_of_maps_merge_item_by_item_and_lists_of_scalars_are_one_value() {
     let x = json!({"x": 1});
     let y = json!({"y": 1});
     for (base, here, hub, expected) in [
-        (json!([a, b]), json!([route("a", 9), b]), json!([b, a, c]), json!([b, route("a", 9), c])),
+        (json!([a, b]), json!([route("a", 9), b]), json!([b, a, c]), json!([route("a", 9), b, c])),
         (json!([a, b]), json!([b]), json!([a, b, c]), json!([b, c])),
         (json!([a]), json!([a, x]), json!([a, y]), json!([a, x, y])),
         (json!([a]), json!([a, x]), json!([x, a]), json!([x, a])),
         (json!([a]), json!([a, b]), json!([b]), json!([b])),
-        (json!([a, b]), json!([route("a", 9), b]), json!([b]), json!([b])),
+        (json!([a, b]), json!([route("a", 9), b]), json!([b]), json!([route("a", 9), b])),
         (json!([a, x]), json!([a]), json!([a, y]), json!([a, y])),
-        (json!([x, a]), json!([x]), json!([x, route("a", 9)]), json!([x])),
+        (json!([x, a]), json!([x]), json!([x, route("a", 9)]), json!([x, route("a", 9)])),
         (json!(["a"]), json!(["a", "here"]), json!(["a", "hub"]), json!(["a", "here"])),
     ] {
         let case = three_way(json!({"list": base}), json!({"list": here}), json!({"list": hub}));
@@ -129,7 +129,7 @@ fn where_it_is_unclear_which_item_is_which_the_write_lands_with_a_warning() {
 }
 
 #[test]
-fn likeness_gives_up_on_many_changed_items_but_not_on_many_equal_ones() {
+fn similarity_gives_up_on_many_changed_items_but_not_on_many_equal_ones() {
     let list = |tag: u32, weight: u32| json!({"list": Value::from_iter((0..500).map(|n| json!({"n": n, "tag": tag, "w": weight})))});
     let kept =
         |tag| Case::new(widget(list(tag, 0)), widget(list(0, 7))).rule("spec.list[*].w", "Always").review().kept.len();

@@ -1,0 +1,45 @@
+//! One object's exported differences, as Karmada and kustomize read them.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::cli::values::as_resource_name;
+use crate::cluster::fleet::member_of;
+use crate::object::{Change, Json, Object, Operation, pointer};
+
+pub fn override_policy(object: &Object<'_>, changes: &[Change<'_>]) -> Result<Value> {
+    let member = member_of(object).context("Karmada does not propagate it; for Git, use -o kustomize")?;
+    // Karmada applies policies in the order of their names, and these indexes are those of its last result.
+    // So this one has to come after the user's own, and after an earlier export.
+    let version = object.metadata("resourceVersion");
+    let name = format!("zz-{}-{member}-{version:0>12}", as_resource_name(object.metadata("name")));
+    let mut policy = json!({
+        "apiVersion": "policy.karmada.io/v1alpha1",
+        "kind": "ClusterOverridePolicy",
+        "metadata": {"name": name, "labels": {"kube-retain.dev/exported": "true"}},
+        "spec": {
+            "resourceSelectors": [{"apiVersion": object.api_version(), "kind": object.kind(), "name": object.metadata("name")}],
+            "overrideRules": [{
+                "targetCluster": {"clusterNames": [member]},
+                "overriders": {"plaintext": changes.iter().map(overrider).collect::<Vec<_>>()},
+            }],
+        },
+    });
+    if let Some(namespace) = object.body.str_at(&["metadata", "namespace"]) {
+        json_patch::merge(&mut policy, &json!({"kind": "OverridePolicy", "metadata": {"namespace": namespace}}));
+    }
+    Ok(policy)
+}
+
+fn overrider(change: &Change<'_>) -> Value {
+    let path = pointer(&change.path).to_string();
+    let Some(value) = change.value() else { return json!({"operator": "remove", "path": path}) };
+    // On a map's key, `add` replaces too, and does not fail once the hub's manifest lacks the key.
+    let replaces_an_item = matches!(change.operation, Operation::Replace(_)) && change.path.list().is_some();
+    json!({"operator": if replaces_an_item { "replace" } else { "add" }, "path": path, "value": value.to_value()})
+}
+
+pub fn patch<'a>(object: &Object<'a>, changes: &Json<'a>) -> Value {
+    let identity: [&[&str]; 4] = [&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
+    identity.into_iter().fold(changes.clone(), |patch, keys| patch.with(keys, object.body.at(keys).cloned())).to_value()
+}

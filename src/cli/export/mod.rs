@@ -1,0 +1,136 @@
+//! `kube-retain export`: prints what makes local differences the hub's own.
+
+mod documents;
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use clap::{Args, ValueEnum};
+
+use super::given_path::GivenPath;
+use super::survey::{Compared, SurveyOptions, write_unreached};
+use super::terminal::{note, plain, yaml};
+use crate::object::Object;
+use crate::retain::builtin::Builtin;
+use crate::retain::{self, Difference, RuleId, Settings};
+use crate::telemetry::report::{object_name, one_line};
+
+const MAX_COMMENT: usize = 400;
+
+#[derive(Args)]
+pub struct Export {
+    /// What to print
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Format,
+    /// Export restart stamps and reload markers too, before an uninstall. They then mask the hub's own restarts
+    #[arg(long)]
+    restart_stamps: bool,
+    #[command(flatten)]
+    survey: SurveyOptions,
+    /// A field as status prints it, or any path above it. With none, all is exported but an autoscaler's count and a
+    /// controller's fields that no rule keeps
+    #[arg(value_name = "PATH", value_parser = GivenPath::parse, help_heading = None)]
+    paths: Vec<GivenPath>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// An OverridePolicy for this member, to apply on the Karmada hub
+    Override,
+    /// A strategic merge patch, for a kustomization in Git
+    Kustomize,
+}
+
+enum Item {
+    Document(String),
+    /// A field that is not exported, and why.
+    LeftOut(String),
+    /// The same for a whole object.
+    Refused(String),
+    /// The index of a path that chose something.
+    Chose(usize),
+}
+
+impl Export {
+    /// Whether every member was read.
+    pub async fn run(self, out: &mut impl Write) -> Result<bool> {
+        let report = self.survey.run(&|compared| self.items_of(compared)).await?;
+        let mut documents = Vec::new();
+        let mut idle: Vec<_> = self.paths.iter().enumerate().collect();
+        for item in report.items() {
+            match item {
+                Item::Document(text) => documents.push(text.as_str()),
+                Item::Refused(why) if self.survey.object.is_some() => bail!("{why}"),
+                Item::Refused(why) | Item::LeftOut(why) => note(why),
+                Item::Chose(index) => idle.retain(|(other, _)| other != index),
+            }
+        }
+        write_unreached(&report.unreached, &mut anstream::stderr())?;
+        if let Some((_, path)) = idle.first() {
+            bail!("nothing at or under {} differs from the hub; see kube-retain status", path.text);
+        }
+        if documents.is_empty() {
+            note("there is nothing to export");
+        }
+        write!(out, "{}", documents.join("---\n"))?;
+        Ok(report.unreached.is_empty())
+    }
+
+    fn items_of(&self, Compared { cluster, object, differences, settings, .. }: Compared<'_, '_>) -> Vec<Item> {
+        let name = cluster.map_or_else(|| object_name(object), |cluster| format!("{cluster}: {}", object_name(object)));
+        if object.is_secret() && (self.survey.object.is_some() || !differences.is_empty()) {
+            return vec![Item::Refused(format!(
+                "{name} is not exported: a Secret's values belong in no policy or patch"
+            ))];
+        }
+        let chose = |path: &GivenPath| differences.iter().any(|one| path.selects(one, object));
+        let mut items: Vec<_> = self
+            .paths
+            .iter()
+            .enumerate()
+            .filter(|(_, path)| chose(path))
+            .map(|(index, _)| Item::Chose(index))
+            .collect();
+        let (mut chosen, mut others) = (Vec::new(), Vec::new());
+        for one in differences {
+            let is_asked_for = self.paths.is_empty() || self.paths.iter().any(|path| path.selects(&one, object));
+            let why_not = self.why_not(&one, settings).filter(|_| is_asked_for);
+            items.extend(why_not.map(|why| Item::LeftOut(format!("{name}: {} is left out: {why}", one.path))));
+            if is_asked_for && why_not.is_none() { chosen.push(one) } else { others.push(one) }
+        }
+        if !chosen.is_empty() {
+            let comments = std::iter::once(name.clone()).chain(chosen.iter().map(|one| format!("  {}", one.path)));
+            let comments: String =
+                comments.map(|text| ["# ", &one_line(&plain(&text), MAX_COMMENT), "\n"].concat()).collect();
+            items.push(match self.document(object, &retain::Export::new(object, settings, &chosen, &others)) {
+                Ok(text) => Item::Document(comments + &text),
+                Err(error) => Item::Refused(format!("{name} is not exported: {error}")),
+            });
+        }
+        items
+    }
+
+    fn why_not(&self, difference: &Difference<'_>, settings: &Settings) -> Option<&'static str> {
+        let is_the_syncers =
+            difference.manager.as_deref().is_some_and(|manager| settings.syncers.managers.matches(manager));
+        match &difference.rule {
+            Some(RuleId::Builtin(Builtin::RestartStamps | Builtin::ReloadMarkers)) if !self.restart_stamps => {
+                Some("it only records a restart")
+            }
+            _ if !self.paths.is_empty() => None,
+            Some(RuleId::Builtin(Builtin::Replicas)) => {
+                Some("a fixed count would stop scaling and failover; name its path to export it")
+            }
+            None if is_the_syncers => Some("it is the hub's earlier value, and no local change"),
+            _ if difference.may_be_a_controllers() => Some("a controller may have set it; name its path to export it"),
+            _ => None,
+        }
+    }
+
+    fn document<'a>(&self, object: &Object<'a>, export: &retain::Export<'_, 'a>) -> Result<String> {
+        yaml(&match self.output {
+            Format::Override => documents::override_policy(object, &export.changes())?,
+            Format::Kustomize => documents::patch(object, &export.merge_patch()),
+        })
+    }
+}

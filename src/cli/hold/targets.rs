@@ -1,0 +1,182 @@
+//! Which objects `hold` is about. They are named as for kubectl.
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+use futures_util::TryStreamExt;
+use kube::api::{DynamicObject, ListParams, PartialObjectMeta};
+use kube::{Api, Client, ResourceExt};
+
+use crate::cli::terminal::{note, plain};
+use crate::cluster::coverage::{Gap, Registered};
+use crate::cluster::kinds::{Kind, Kinds};
+use crate::cluster::object_name::{KindName, ObjectName};
+use crate::cluster::registration::Registration;
+use crate::cluster::request::{self, ask};
+use crate::policy::{ObjectId, RetentionHold};
+
+#[derive(Args)]
+pub struct TargetOptions {
+    /// The objects, such as deployment/web configmap/flags. With --selector or --all, kinds, such as deployments,configmaps
+    #[arg(value_name = "KIND/NAME", required = true)]
+    words: Vec<String>,
+    /// Take the objects of these kinds that have such labels, as in app=web
+    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = NonEmptyStringValueParser::new())]
+    selector: Option<String>,
+    /// Take all objects of these kinds in the namespace
+    #[arg(long, conflicts_with = "selector")]
+    all: bool,
+}
+
+pub struct Wanted {
+    kind: KindName,
+    which: Which,
+}
+
+enum Which {
+    Named(String),
+    Labelled(String),
+    All,
+}
+
+pub struct Target {
+    pub kind: Kind,
+    pub name: String,
+    pub uid: Option<String>,
+}
+
+pub struct Cluster<'c> {
+    pub client: &'c Client,
+    pub namespace: &'c str,
+    pub registration: Option<Arc<Registration>>,
+}
+
+impl TargetOptions {
+    pub fn parse(&self) -> Result<Vec<Wanted>> {
+        let kinds = |words: &[String]| {
+            words.iter().flat_map(|word| word.split(',')).map(|kind| KindName(kind.into())).collect::<Vec<_>>()
+        };
+        let has_names = self.words.iter().any(|word| word.contains('/'));
+        if self.all || self.selector.is_some() {
+            ensure!(!has_names, "--selector and --all take kinds, such as deployments,configmaps, and no names");
+            let which = || self.selector.clone().map_or(Which::All, Which::Labelled);
+            return Ok(kinds(&self.words).into_iter().map(|kind| Wanted { kind, which: which() }).collect());
+        }
+        match self.words.split_at_checked(1) {
+            Some((first, names)) if !has_names && !names.is_empty() => {
+                let each = |kind: KindName| {
+                    names.iter().map(move |name| Wanted { kind: kind.clone(), which: Which::Named(name.clone()) })
+                };
+                Ok(kinds(first).into_iter().flat_map(each).collect())
+            }
+            _ => self.words.iter().map(|word| named(word)).collect(),
+        }
+    }
+}
+
+fn named(word: &str) -> Result<Wanted> {
+    let ObjectName { kind, name } =
+        word.parse().map_err(|cause| anyhow!("{word}: {cause}, or kinds with --selector or --all"))?;
+    Ok(Wanted { kind, which: Which::Named(name) })
+}
+
+/// As they were given, fit for a shell.
+impl fmt::Display for TargetOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&plain(&self.words.join(" ")))?;
+        match &self.selector {
+            Some(selector) => write!(f, " --selector '{}'", plain(selector)),
+            None if self.all => f.write_str(" --all"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Cluster<'_> {
+    pub fn holds(&self) -> Api<RetentionHold> {
+        Api::namespaced(self.client.clone(), self.namespace)
+    }
+
+    pub fn id_of(&self, Target { kind, name, .. }: &Target) -> ObjectId {
+        ObjectId::new(&kind.resource.api_version, &kind.resource.kind, self.namespace, name)
+    }
+
+    /// Fails unless a hold would protect each of them, so that a typing error holds nothing.
+    pub async fn to_hold(&self, wanted: &[Wanted]) -> Result<Vec<Target>> {
+        let mut kinds = Kinds::new(self.client);
+        let registered = self.registration.clone().map_or(Registered::Unchecked, Registered::As);
+        let mut targets = Vec::new();
+        for Wanted { kind, which } in wanted {
+            let kind = kind.find(&mut kinds, self.registration.as_deref()).await?;
+            match registered.gap_for_hold(&kind, self.namespace) {
+                None | Some(Gap::Registering(_)) => {}
+                Some(gap) => bail!(gap),
+            }
+            let objects = match which {
+                Which::Named(name) => vec![self.get(&kind, name).await?],
+                Which::Labelled(selector) => self.list(&kind, ListParams::default().labels(selector)).await?,
+                Which::All => self.list(&kind, ListParams::default()).await?,
+            };
+            for object in objects {
+                ensure!(
+                    !self
+                        .registration
+                        .as_ref()
+                        .is_some_and(|one| object.uid().is_some() && one.excludes_labels(object.labels())),
+                    "the webhook is not sent {}: the chart value webhook.objectSelector leaves it out",
+                    kind.describe(&object)
+                );
+                targets.push(Target { kind: kind.clone(), name: object.name_any(), uid: object.uid() });
+            }
+        }
+        ensure!(!targets.is_empty(), "there is no such object in the namespace {}", self.namespace);
+        Ok(self.each_once(targets))
+    }
+
+    /// The objects need not exist any more.
+    pub async fn held(&self, wanted: &[Wanted]) -> Result<Vec<Target>> {
+        let mut kinds = Kinds::new(self.client);
+        let mut targets = Vec::new();
+        for Wanted { kind, which } in wanted {
+            let kind = kind.find(&mut kinds, self.registration.as_deref()).await?;
+            let names = match which {
+                Which::Named(name) => vec![name.clone()],
+                Which::Labelled(selector) => self
+                    .list(&kind, ListParams::default().labels(selector))
+                    .await?
+                    .iter()
+                    .map(ResourceExt::name_any)
+                    .collect(),
+                Which::All => {
+                    request::list(self.holds()).await?.into_iter().map(|hold| hold.spec.target.name).collect()
+                }
+            };
+            targets.extend(names.into_iter().map(|name| Target { kind: kind.clone(), name, uid: None }));
+        }
+        Ok(self.each_once(targets))
+    }
+
+    fn each_once(&self, mut targets: Vec<Target>) -> Vec<Target> {
+        let mut seen = std::collections::HashSet::new();
+        targets.retain(|target| seen.insert(self.id_of(target)));
+        targets
+    }
+
+    async fn get(&self, kind: &Kind, name: &str) -> Result<PartialObjectMeta<DynamicObject>> {
+        match ask(kind.api::<DynamicObject>(self.client, Some(self.namespace)).get_metadata(name)).await {
+            Err(error) if error.is_not_found() => bail!(kind.no_such(self.namespace, name)),
+            Err(error) if error.is_forbidden() => {
+                note(format_args!("you may not read the {} {name}, so its name was not checked", kind.resource.kind));
+                Ok(serde_json::from_value(serde_json::json!({"metadata": {"name": name}}))?)
+            }
+            found => Ok(found?),
+        }
+    }
+
+    async fn list(&self, kind: &Kind, params: ListParams) -> Result<Vec<PartialObjectMeta<DynamicObject>>> {
+        Ok(request::each(kind.api(self.client, Some(self.namespace)), params).try_collect().await?)
+    }
+}

@@ -1,0 +1,78 @@
+//! What a release did, or in a dry run would do.
+
+use std::io::{self, Write};
+
+use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, Sides, plain, write_difference};
+use crate::object::Object;
+use crate::retain::builtin::Builtin;
+use crate::retain::{Difference, Fate, HubValue, RuleId};
+use crate::telemetry::report::object_name;
+
+pub struct Output<W> {
+    pub out: W,
+    pub is_dry_run: bool,
+}
+
+impl<W: Write> Output<W> {
+    pub fn handed_back(&mut self, object: &Object<'_>, chosen: &[Difference<'_>], fates: &[Fate]) -> io::Result<()> {
+        writeln!(self.out, "{BOLD}{}{BOLD:#}", plain(&object_name(object)))?;
+        if chosen.is_empty() {
+            writeln!(self.out, "  there is nothing to hand back")?;
+        }
+        for (difference, fate) in chosen.iter().zip(fates) {
+            let (style, verb) = match fate {
+                _ if !fate.is_handed_back() => (BAD, "cannot be handed back"),
+                _ if self.is_dry_run => (GOOD, "would be handed back"),
+                _ => (GOOD, "handed back"),
+            };
+            writeln!(self.out, "  {style}{verb}:{style:#} {}", plain(&difference.path.to_string()))?;
+            if let Some(why) = explanation(fate, &difference.hub) {
+                writeln!(self.out, "    {}", plain(&why))?;
+                continue;
+            }
+            let plus = if let HubValue::Is(value) = &difference.hub { Some(value) } else { None };
+            let sides = Sides { minus: difference.local.as_ref(), plus };
+            write_difference(&mut self.out, object.kind(), &difference.path, sides)?;
+        }
+        Ok(())
+    }
+
+    /// What a release with no path passes over.
+    pub fn left_alone(&mut self, others: &[Difference<'_>]) -> io::Result<()> {
+        for difference in others {
+            let why = match &difference.rule {
+                Some(rule) => rule.to_string(),
+                None => {
+                    format!("set by {}, and no rule keeps it", difference.manager.as_deref().unwrap_or("a controller"))
+                }
+            };
+            writeln!(self.out, "  {DIM}{}{DIM:#}", plain(&format!("left alone: {} ({why})", difference.path)))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> io::Result<()> {
+        if self.is_dry_run { writeln!(self.out, "This was a dry run: nothing has changed.") } else { Ok(()) }
+    }
+}
+
+/// `None` where the diff says it all.
+fn explanation(fate: &Fate, hub: &HubValue<'_>) -> Option<String> {
+    Some(match fate {
+        Fate::Written => return None,
+        Fate::HandedOver if *hub == HubValue::Digest => {
+            "the baseline has only a digest of the hub's value, which lands with the syncer's next write".into()
+        }
+        Fate::HandedOver => "the hub's value is not known here, and lands with the syncer's next write".into(),
+        Fate::KeptBy(RuleId::Builtin(Builtin::Replicas)) => {
+            "the label resourcetemplate.karmada.io/retain-replicas or an autoscaler keeps it; \
+             set that label to \"false\" on the hub"
+                .into()
+        }
+        Fate::KeptBy(rule) => {
+            format!("{rule} keeps it whoever set it; edit it here, or name {rule} in kube-retain.dev/skip on the hub")
+        }
+        Fate::Inseparable => "Kubernetes owns the list or map around it as a whole; release all of that".into(),
+        Fate::NoSyncer => "no syncer owns a field of the object; name its manager with --syncer-manager".into(),
+    })
+}

@@ -1,0 +1,108 @@
+//! Finds how objects differ from the hub, in one cluster or in all members of a Karmada hub.
+//! `status` and `export` each make something of their own of that.
+
+mod fleet;
+mod reader;
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+
+pub use self::fleet::write_unreached;
+use super::connection::ClusterOptions;
+use super::installation::InstallationOptions;
+use super::options::RuleOptions;
+use super::terminal::note;
+use crate::cluster::fleet::{Fleet, is_hub};
+use crate::cluster::object_name::ObjectName;
+use crate::cluster::request::if_allowed;
+use crate::object::Object;
+use crate::policy::Hold;
+use crate::retain::{Difference, Policy, Settings};
+
+#[derive(Args)]
+pub struct SurveyOptions {
+    /// One object, such as deployment/web. Without it, all that a syncer writes and the webhook is sent
+    #[arg(value_name = "KIND/NAME")]
+    pub object: Option<ObjectName>,
+    /// The namespace, if not the context's
+    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    namespace: Option<String>,
+    /// Look at every namespace, and at objects that are in none
+    #[arg(short = 'A', long, conflicts_with_all = ["object", "namespace"])]
+    all_namespaces: bool,
+    /// On a Karmada hub: read every member through its cluster proxy, and compare with its Works
+    #[arg(long)]
+    fleet: bool,
+    #[command(flatten)]
+    rules: RuleOptions,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    installation: InstallationOptions,
+}
+
+/// One object that a syncer writes.
+pub struct Compared<'c, 'a> {
+    /// The member's name, in a fleet.
+    pub cluster: Option<&'c str>,
+    pub object: &'c Object<'a>,
+    pub differences: Vec<Difference<'a>>,
+    pub hold: Option<&'c Hold>,
+    pub settings: &'c Settings,
+}
+
+/// What a command keeps of an object. The object itself is dropped, so a survey's memory stays small.
+type Collect<'c, T> = &'c dyn Fn(Compared<'_, '_>) -> Vec<T>;
+
+struct Survey<'s, T> {
+    options: &'s SurveyOptions,
+    given_policies: Vec<Arc<Policy>>,
+    collect: Collect<'s, T>,
+}
+
+pub struct Report<T> {
+    pub answers: Vec<Findings<T>>,
+    pub unreached: Vec<fleet::Unreached>,
+}
+
+/// One cluster's.
+pub struct Findings<T> {
+    /// The member's name, in a fleet.
+    pub cluster: Option<String>,
+    /// How many objects a syncer writes, whether they differ or not.
+    pub synced: usize,
+    pub items: Vec<T>,
+    pub holds: Vec<Hold>,
+    notes: Vec<String>,
+}
+
+impl SurveyOptions {
+    /// Prints the notes that the user should read before trusting the report.
+    pub async fn run<T>(&self, collect: Collect<'_, T>) -> Result<Report<T>> {
+        let survey = Survey { options: self, given_policies: self.rules.load_policies()?, collect };
+        let report = if self.fleet {
+            fleet::ask_all(&Fleet::of_hub(self.cluster.config().await?).await?, &survey).await
+        } else {
+            let client = self.cluster.connect().await?;
+            ensure!(
+                !if_allowed(is_hub(&client).await)?.unwrap_or(false),
+                "this is a Karmada hub, and local changes are in its members: add --fleet"
+            );
+            Report { answers: vec![survey.read(&client, None).await?], unreached: Vec::new() }
+        };
+        for findings in &report.answers {
+            let cluster = findings.cluster.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+            findings.notes.iter().for_each(|text| note(format_args!("{cluster}{text}")));
+        }
+        Ok(report)
+    }
+}
+
+impl<T> Report<T> {
+    pub fn items(&self) -> impl Iterator<Item = &T> {
+        self.answers.iter().flat_map(|findings| &findings.items)
+    }
+}

@@ -1,0 +1,228 @@
+//! Reads one cluster, a page at a time.
+
+use std::pin::pin;
+
+use anyhow::{Result, bail};
+use futures_util::TryStreamExt;
+use kube::Client;
+use kube::api::DynamicObject;
+
+use super::{Collect, Compared, Findings, Survey};
+use crate::cli::installation::Setup;
+use crate::cluster::autoscalers::Autoscalers;
+use crate::cluster::fleet::Works;
+use crate::cluster::holds;
+use crate::cluster::kinds::{Kind, Kinds};
+use crate::cluster::object_name::ObjectName;
+use crate::cluster::request::{self, ApiError, if_allowed};
+use crate::object::{Json, Object};
+use crate::policy::ObjectId;
+use crate::retain::{self, Policies, Settings};
+use crate::telemetry::report::object_name;
+
+/// What the chart sends the webhook unless it is told otherwise.
+const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
+const NO_WORKS: &str = "you may not read the hub's Works, so the hub's side is only what the member remembers";
+
+/// A member, as its hub knows it.
+pub struct InFleet<'f> {
+    pub name: &'f str,
+    pub works: Works,
+}
+
+impl<T> Survey<'_, T> {
+    pub(super) async fn read(&self, client: &Client, member: Option<InFleet<'_>>) -> Result<Findings<T>> {
+        let options = self.options;
+        let own_namespace = options.namespace.as_deref().unwrap_or(client.default_namespace());
+        let namespace = Some(own_namespace).filter(|_| !options.all_namespaces);
+        let given = Setup::given(&options.rules, &self.given_policies);
+        let mut setup = given.in_cluster(client, &options.installation).await?.or_every_syncer();
+        let mut reader = Reader {
+            client,
+            own_namespace,
+            autoscalers: setup.autoscalers(client, namespace).await?,
+            settings: setup.rules.settings(),
+            policies: Policies::new(setup.policies.clone()),
+            findings: Findings {
+                cluster: member.as_ref().map(|member| member.name.to_owned()),
+                synced: 0,
+                items: Vec::new(),
+                holds: Vec::new(),
+                notes: setup.notes.clone(),
+            },
+            works: member.map(|member| member.works),
+            collect: self.collect,
+            setup,
+        };
+        reader.read_holds(namespace).await?;
+        match &options.object {
+            Some(name) => reader.read_one(name).await?,
+            None => reader.read_all(namespace).await?,
+        }
+        Ok(reader.findings)
+    }
+}
+
+struct Reader<'r, T> {
+    client: &'r Client,
+    /// The one that was named, or the context's.
+    own_namespace: &'r str,
+    setup: Setup,
+    settings: Settings,
+    policies: Policies,
+    autoscalers: Autoscalers,
+    works: Option<Works>,
+    collect: Collect<'r, T>,
+    findings: Findings<T>,
+}
+
+impl<T> Reader<'_, T> {
+    async fn read_holds(&mut self, namespace: Option<&str>) -> Result<(), ApiError> {
+        let mut holds = if_allowed(holds::current(self.client, namespace).await)?;
+        if holds.is_none() {
+            self.findings.notes.push("you may not list all RetentionHolds, so holds may be missing here".into());
+        }
+        if holds.is_none() && namespace.is_none() {
+            holds = if_allowed(holds::current(self.client, Some(self.own_namespace)).await)?;
+        }
+        self.findings.holds = holds.unwrap_or_default();
+        Ok(())
+    }
+
+    async fn read_one(&mut self, name: &ObjectName) -> Result<()> {
+        let kind = name.kind.find(&mut Kinds::new(self.client), self.setup.registration.as_deref()).await?;
+        let id = ObjectId::new(&kind.resource.api_version, &kind.resource.kind, self.own_namespace, &name.name);
+        self.findings.holds.retain(|hold| hold.target == id);
+        let Some(text) = kind.get_json(self.client, self.own_namespace, &name.name).await? else {
+            let missing = kind.no_such(self.own_namespace, &name.name);
+            // Few objects are placed in every member.
+            if self.findings.cluster.is_none() {
+                bail!(missing);
+            }
+            self.findings.notes.push(missing);
+            return Ok(());
+        };
+        let object = Object::parse(&text)?;
+        if !retain::is_synced(&object, &self.settings) {
+            let name = object_name(&object);
+            self.findings.notes.push(format!("no syncer writes {name}; if one does, name it with --syncer-manager"));
+            return Ok(());
+        }
+        let gap = self.setup.registration.as_ref().and_then(|one| one.gap_for(&kind, &object));
+        self.findings.notes.extend(gap.as_ref().map(|gap| format!("no rule keeps anything here. {gap}")));
+        Ok(self.add(&object, gap.is_none()).await?)
+    }
+
+    async fn read_all(&mut self, namespace: Option<&str>) -> Result<()> {
+        if let Some(works) = &mut self.works
+            && if_allowed(works.list(namespace).await)?.is_none()
+        {
+            self.works = None;
+            self.findings.notes.push(NO_WORKS.into());
+        }
+        let mut kinds = self.kinds().await?;
+        kinds.retain(|kind| kind.is_namespaced || namespace.is_none());
+        let mut narrowed = Vec::new();
+        let mut forbidden = Vec::new();
+        for kind in &kinds {
+            let refusal = match self.read_kind(kind, namespace).await {
+                Err(error) if error.is_forbidden() => error,
+                read => {
+                    read?;
+                    continue;
+                }
+            };
+            let can_narrow = namespace.is_none() && kind.is_namespaced;
+            if can_narrow && if_allowed(self.read_kind(kind, Some(self.own_namespace)).await)?.is_some() {
+                narrowed.push(kind.resource.plural.as_str());
+                continue;
+            }
+            forbidden.push(kind.resource.plural.as_str());
+            if forbidden.len() == kinds.len() {
+                bail!(refusal);
+            }
+        }
+        if !narrowed.is_empty() {
+            let kinds = narrowed.join(", ");
+            let own = self.own_namespace;
+            self.findings.notes.push(format!("only {own} is shown: you may not list {kinds} in all namespaces"));
+        }
+        if !forbidden.is_empty() {
+            self.findings.notes.push(format!("you may not list {}, so they are left out", forbidden.join(", ")));
+        }
+        Ok(())
+    }
+
+    /// Those that the webhook is sent. Where its rules do not list them, the usual ones and the policies' targets.
+    async fn kinds(&mut self) -> Result<Vec<Kind>, ApiError> {
+        let mut served = Kinds::new(self.client);
+        let mut kinds = Vec::new();
+        if let Some(registration) = &self.setup.registration {
+            kinds = registration.kinds(&mut served).await?;
+            if !registration.has_rule_for_all_groups() {
+                return Ok(kinds);
+            }
+            self.findings.notes.push("of the kinds that a rule for all groups sends, only policies' are read".into());
+        }
+        let targets =
+            self.setup.policies.iter().flat_map(|policy| &policy.scope.targets).filter(|target| !target.has_wildcard());
+        let targets = targets.map(|target| (target.api_version.as_str(), target.kind.as_str()));
+        for (api_version, name) in WORKLOADS.map(|name| ("apps/v1", name)).into_iter().chain(targets) {
+            let Some(kind) = served.find(api_version, name).await? else { continue };
+            if !kinds.iter().any(|known| known.resource.group == kind.resource.group && known.resource.kind == name) {
+                kinds.push(kind);
+            }
+        }
+        Ok(kinds)
+    }
+
+    async fn read_kind(&mut self, kind: &Kind, namespace: Option<&str>) -> Result<(), ApiError> {
+        let path = kind.api::<DynamicObject>(self.client, namespace).resource_url().to_owned();
+        let mut texts = pin!(request::each_as_text(self.client, path));
+        while let Some(text) = texts.try_next().await? {
+            let mut object = Object::parse(text.get()).map_err(|_| ApiError::Unreadable)?;
+            // The items of a built-in kind's list do not say what they are.
+            object.body = object.body.with_all([
+                ("apiVersion".into(), Json::String(kind.resource.api_version.as_str().into())),
+                ("kind".into(), Json::String(kind.resource.kind.as_str().into())),
+            ]);
+            let is_sent = || self.setup.registration.as_ref().is_none_or(|one| one.gap_for(kind, &object).is_none());
+            if retain::is_synced(&object, &self.settings) && is_sent() && !is_karmadas_own(&object) {
+                self.add(&object, true).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn add(&mut self, object: &Object<'_>, is_reviewed: bool) -> Result<(), ApiError> {
+        let work = match &self.works {
+            Some(works) => if_allowed(works.manifest_of(object).await)?,
+            None => Some(None),
+        };
+        self.findings.notes.extend(work.is_none().then(|| NO_WORKS.into()));
+        let work = work.flatten();
+        let work = work.as_deref().and_then(|text| Object::parse(text).ok());
+
+        let Findings { cluster, synced, items, holds, .. } = &mut self.findings;
+        let settings = &self.settings;
+        let id = ObjectId::of(object);
+        let hold = holds.iter().filter(|hold| hold.target == id).max_by_key(|hold| hold.until);
+        let remembered = retain::differences(object, settings, &self.policies, self.autoscalers.of(object));
+        let mut differences = match (work, hold.and_then(|hold| hold.stopped.as_ref())) {
+            (Some(work), _) => retain::differences_from(object, &work.body, &remembered, settings),
+            (None, Some(stopped)) => {
+                stopped.difference.differences(object, stopped.since.parse().ok(), remembered, settings)
+            }
+            (None, None) => remembered,
+        };
+        differences.iter_mut().filter(|_| !is_reviewed).for_each(|difference| difference.rule = None);
+        items.extend((self.collect)(Compared { cluster: cluster.as_deref(), object, differences, hold, settings }));
+        *synced += 1;
+        Ok(())
+    }
+}
+
+/// Such as the token Secret of its cluster proxy, which its agent makes and Kubernetes fills in.
+fn is_karmadas_own(object: &Object<'_>) -> bool {
+    object.metadata("namespace") == "karmada-cluster" || object.label("karmada.io/system").is_some()
+}

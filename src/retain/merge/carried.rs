@@ -1,0 +1,115 @@
+//! Takes out of a write the local values that it only carries along, wherever a rule is about to decide on them.
+//!
+//! What is left is the write as a syncer of whole objects would have sent it, so all ways of writing merge alike.
+
+use std::collections::HashSet;
+
+use super::claim::{Claim, Positions};
+use super::{Field, Merge, Merged, Selected, Versions};
+use crate::object::{Fingerprint, Json};
+use crate::retain::manifest::HubsValue;
+use crate::schema::Shape;
+
+impl<'a> Merge<'_, '_, 'a> {
+    /// `settled` are the fields that an earlier rule has kept already.
+    pub fn without_carried(
+        &self,
+        rules: &[Selected<'_>],
+        written: &Json<'a>,
+        settled: &HashSet<Fingerprint>,
+    ) -> Json<'a> {
+        let claims: Vec<_> =
+            rules.iter().map(Claim::at_the_root).filter(|claim| claim.rule().needs_baseline()).collect();
+        match self.parts_without_carried(&self.root(written), &claims, settled) {
+            Merged::Instead(Some(body)) => body,
+            Merged::Instead(None) | Merged::AsWritten => written.clone(),
+        }
+    }
+
+    fn value_without_carried(
+        &self,
+        field: &Field<'_, 'a>,
+        claims: &[Claim<'_>],
+        settled: &HashSet<Fingerprint>,
+    ) -> Merged<'a> {
+        let fingerprint = field.path.fingerprint();
+        if claims.is_empty() || !self.manifest.toward_carried.contains(&fingerprint) || settled.contains(&fingerprint) {
+            return Merged::AsWritten;
+        }
+        let Some(hubs) = self.manifest.carried.get(&fingerprint).map(|carried| &carried.hubs) else {
+            return self.parts_without_carried(field, claims, settled);
+        };
+        let Versions { written, observed, .. } = field.values;
+        let ownership = &self.evidence.ownership;
+        let owners = ownership.of(&field.path);
+        let is_decided = |claim: &Claim<'_>| match &claim.rule().managers {
+            None => claim.selects_all_of_it(),
+            // Other managers' parts of a struct must stay where they are.
+            Some(managers) => {
+                let is_one_thing = !owners.are_split() || field.path.list().is_some();
+                claim.selects_itself() && is_one_thing && ownership.is_set_by(managers, &field.path)
+            }
+        };
+        let is_local = || written == observed && ownership.are_only_local(&owners);
+        if (*hubs == HubsValue::Withdrawn || is_local()) && claims.iter().any(is_decided) {
+            return Merged::Instead(if let HubsValue::AsBefore(value) = hubs { Some(value.clone()) } else { None });
+        }
+        match self.parts_without_carried(field, claims, settled) {
+            Merged::Instead(Some(rest)) if self.is_a_remnant(field, &rest, hubs) => Merged::Instead(None),
+            other => other,
+        }
+    }
+
+    /// Whether a map or list only held what was taken out. A probe that the hub removed leaves its defaults behind.
+    fn is_a_remnant(&self, field: &Field<'_, 'a>, rest: &Json<'a>, hubs: &HubsValue<'a>) -> bool {
+        let is_left_over = |(key, _): &(crate::object::Text<'a>, Json<'a>)| {
+            let path = field.path.key(key.clone());
+            path.is_key_of_item() || self.evidence.ownership.in_the_write(&path).are_none()
+        };
+        let is_withdrawn_struct =
+            *hubs == HubsValue::Withdrawn && rest.is_map() && field.node.shape() != Shape::FreeMap;
+        field.node.shape() != Shape::AlwaysSent
+            && (rest.is_empty() || (is_withdrawn_struct && rest.entries().iter().all(is_left_over)))
+    }
+
+    fn parts_without_carried(
+        &self,
+        field: &Field<'_, 'a>,
+        claims: &[Claim<'_>],
+        settled: &HashSet<Fingerprint>,
+    ) -> Merged<'a> {
+        let Some(written) = field.values.written.filter(|_| !self.manifest.carried.is_empty()) else {
+            return Merged::AsWritten;
+        };
+        let child = |path, at| {
+            let claims = Claim::on_child(claims, &path, at);
+            self.value_without_carried(&self.child(field, path, at), &claims, settled)
+        };
+        let rest = if let Json::List(items) = written {
+            let [observed, base] = [field.values.observed, field.values.base].map(Json::items_of);
+            let key = self.evidence.list_key(&field.path, field.node, &[items, observed, base]);
+            let partners = key.pair(items, observed).into_iter().zip(key.pair(items, base));
+            let rest =
+                items.iter().zip(partners).enumerate().filter_map(|(index, (item, (observed, base)))| {
+                    match child(field.path.item(index, item, &key), Positions { written: Some(index), observed, base })
+                    {
+                        Merged::AsWritten => Some(item.clone()),
+                        Merged::Instead(rest) => rest,
+                    }
+                });
+            Json::List(rest.collect())
+        } else {
+            let mut edits = Vec::new();
+            for (key, _) in written.entries() {
+                let Merged::Instead(rest) = child(field.path.key(key.clone()), Positions::of(key, field.values)) else {
+                    continue;
+                };
+                let alias = field.node.alias().filter(|(_, of)| of == key);
+                edits.extend(alias.map(|(alias, _)| (alias.into(), rest.clone())));
+                edits.push((key.clone(), rest));
+            }
+            if edits.is_empty() { written.clone() } else { written.edited(edits) }
+        };
+        if rest == *written { Merged::AsWritten } else { Merged::Instead(Some(rest)) }
+    }
+}

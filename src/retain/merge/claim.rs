@@ -1,0 +1,144 @@
+//! What each rule selects, followed down the walk.
+
+use super::{Merge, Versions};
+use crate::object::{Budget, Exhausted, FieldPath, Json, Selection};
+use crate::retain::rule::Named;
+use crate::retain::{Rule, RuleId, guard};
+
+/// What a rule selects in each version. Rules that decide alike share one, so that many cost no more memory than one.
+pub struct Selected<'r> {
+    pub id: RuleId,
+    /// The first of them.
+    rule: &'r Rule,
+    observed: Selection,
+    /// So that a local removal is seen.
+    base: Selection,
+    /// Only for a filter, whose items pair only with each other.
+    written: Selection,
+}
+
+impl Merge<'_, '_, '_> {
+    /// Leaves out the rules that select nothing.
+    pub fn select<'r>(
+        &self,
+        rules: impl IntoIterator<Item = Named<'r>>,
+        written: &Json<'_>,
+        budget: &Budget,
+    ) -> Result<Vec<Selected<'r>>, Exhausted> {
+        let observed = &self.observed;
+        let mut all: Vec<Selected<'r>> = Vec::new();
+        for (number, Named { id, rule }) in rules.into_iter().enumerate() {
+            let is_alike = |other: &Selected<'_>| other.id == id && other.rule.decides_like(rule);
+            if !all.iter().any(is_alike) {
+                let nothing = Selection::default;
+                all.push(Selected { id: id.clone(), rule, observed: nothing(), base: nothing(), written: nothing() });
+            }
+            let Some(shared) = all.iter_mut().find(|other| is_alike(other)) else { continue };
+            rule.path.add_to(&mut shared.observed, number, observed, observed, budget)?;
+            if let Some(baseline) = self.baseline.filter(|_| rule.needs_baseline() || rule.path.has_filter()) {
+                rule.path.add_to(&mut shared.base, number, &baseline.hub, observed, budget)?;
+            }
+            if rule.path.has_filter() {
+                rule.path.add_to(&mut shared.written, number, written, observed, budget)?;
+            }
+        }
+        all.retain(|one| !one.observed.is_empty() || (one.rule.needs_baseline() && !one.base.is_empty()));
+        Ok(all)
+    }
+}
+
+/// Where a child is in each version.
+#[derive(Clone, Copy)]
+pub(super) struct Positions {
+    pub written: Option<usize>,
+    pub observed: Option<usize>,
+    pub base: Option<usize>,
+}
+
+impl Positions {
+    pub fn of(key: &str, maps: Versions<'_, '_>) -> Self {
+        let position = |map: Option<&Json<'_>>| map?.position(key);
+        Self { written: position(maps.written), observed: position(maps.observed), base: position(maps.base) }
+    }
+
+    pub fn within<'v, 'a>(self, holders: Versions<'v, 'a>) -> Versions<'v, 'a> {
+        let child = |holder: Option<&'v Json<'a>>, position: Option<usize>| holder?.child(position?);
+        Versions {
+            written: child(holders.written, self.written),
+            observed: child(holders.observed, self.observed),
+            base: child(holders.base, self.base),
+        }
+    }
+}
+
+/// One rule at one field.
+#[derive(Clone, Copy)]
+pub(super) struct Claim<'c> {
+    of: &'c Selected<'c>,
+    pub observed: Option<&'c Selection>,
+    pub base: Option<&'c Selection>,
+    pub written: Option<&'c Selection>,
+    /// Whether the rule selected something around this field, and decides part by part.
+    is_inherited: bool,
+}
+
+impl<'c> Claim<'c> {
+    pub fn at_the_root(of: &'c Selected<'c>) -> Self {
+        Self { of, observed: Some(&of.observed), base: Some(&of.base), written: Some(&of.written), is_inherited: false }
+    }
+
+    pub fn id(&self) -> &'c RuleId {
+        &self.of.id
+    }
+
+    pub fn rule(&self) -> &'c Rule {
+        self.of.rule
+    }
+
+    fn selections(&self) -> impl Iterator<Item = &'c Selection> {
+        self.observed.into_iter().chain(self.base.filter(|_| self.rule().needs_baseline()))
+    }
+
+    pub fn selects_itself(&self) -> bool {
+        self.is_inherited || self.selections().any(|selection| selection.itself)
+    }
+
+    pub fn selects_all_of_it(&self) -> bool {
+        self.selects_itself() || self.selections().any(|selection| selection.all_children)
+    }
+
+    pub fn selects_inside(&self) -> bool {
+        self.selections().any(|selection| !selection.inside.is_empty())
+    }
+
+    pub fn names_fields_of_items(&self) -> bool {
+        self.selections().flat_map(|list| list.inside.values()).any(|item| !item.inside.is_empty())
+    }
+
+    /// For a value that cannot be taken apart, though the rule names only a part of it.
+    pub fn widened(self) -> Self {
+        Self { is_inherited: self.is_inherited || self.rule().needs_baseline(), ..self }
+    }
+
+    /// The keep annotation must not take `metadata` whole, since some of it is beyond its reach.
+    pub fn must_look_inside(&self, path: &FieldPath<'_>) -> bool {
+        *self.id() == RuleId::KeepAnnotation && (path.depth() == 0 || path.is(&["metadata"]))
+    }
+
+    /// The claims on the child at `path`, of the rules that reach it.
+    pub fn on_child(claims: &[Self], path: &FieldPath<'_>, at: Positions) -> Vec<Self> {
+        let parent = path.parent().unwrap_or(path);
+        let inside = |selection: Option<&'c Selection>, position: Option<usize>| selection?.inside.get(&position?);
+        let children = claims.iter().map(|claim| Self {
+            of: claim.of,
+            observed: inside(claim.observed, at.observed),
+            base: inside(claim.base, at.base),
+            written: inside(claim.written, at.written),
+            is_inherited: claim.selects_itself() && (claim.rule().needs_baseline() || claim.must_look_inside(parent)),
+        });
+        let may_reach = |child: &Self| *child.id() != RuleId::KeepAnnotation || !guard::is_beyond_the_annotation(path);
+        children
+            .filter(|child| (child.is_inherited || child.selections().next().is_some()) && may_reach(child))
+            .collect()
+    }
+}
