@@ -112,6 +112,11 @@ spec:
                         spec.template.spec.containers[*].resources.
                       nullable: true
                       type: string
+                    whole:
+                      description: >-
+                        Makes all that the path selects one value, so that the result has one side's.
+                        For traffic splits.
+                      type: boolean
                   type: object
                 nullable: true
                 type: array
@@ -161,10 +166,12 @@ spec:
                   description: A kind of object.
                   properties:
                     apiVersion:
-                      description: The group and version, such as apps/v1.
+                      description: The group and version, such as apps/v1. A * is any text.
                       type: string
                     kind:
-                      description: The kind, such as Deployment.
+                      description: >-
+                        The kind, such as Deployment. A * is any text, and matches only kinds that the
+                        webhook is sent anyway.
                       type: string
                   required:
                   - apiVersion
@@ -311,6 +318,13 @@ spec:
                     description: The object's name.
                     maxLength: 253
                     type: string
+                  uid:
+                    description: >-
+                      The object's uid, by which kubectl describe finds the hold's Events. The hold
+                      goes by the name alone.
+                    maxLength: 253
+                    nullable: true
+                    type: string
                 required:
                 - apiVersion
                 - kind
@@ -382,6 +396,43 @@ spec:
                   - type
                   type: object
                 type: array
+              stopped:
+                description: The last write that the hold stopped.
+                nullable: true
+                properties:
+                  fields:
+                    default: []
+                    description: Where the write differs from the stored object.
+                    items:
+                      properties:
+                        hidden:
+                          description: Whether the hub's value is a Secret's, or too long.
+                          type: boolean
+                        hub:
+                          description: The hub's value as JSON. It is left out if the hub has none, or if it is hidden.
+                          nullable: true
+                          type: string
+                        index:
+                          description: For an item that only the hub has, its position in the hub's list.
+                          format: uint32
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        path:
+                          default: ""
+                          description: As kube-retain status prints it.
+                          type: string
+                      type: object
+                    type: array
+                  since:
+                    default: ""
+                    description: When a write that differs in this way was first stopped.
+                    type: string
+                  truncated:
+                    default: false
+                    description: Whether it differs in more fields than are listed.
+                    type: boolean
+                type: object
             type: object
         required:
         - spec

@@ -15,15 +15,18 @@ syncers:
 
 # Built-in rules to turn off: restart-stamps, reload-markers, replicas, revision, empty-structs.
 disabledRules: []
-# Remember what the hub last said, in the annotation kube-retain.dev/baseline of each covered object.
+# Remember the hub's last manifest, in the annotation kube-retain.dev/baseline of each covered object.
 baseline: true
+# Try each merge as a dry-run update, so that a kept value gives way and never gets a write refused. This grants update on
+# the usual kinds, with an admission policy that limits it to dry runs. Before Kubernetes 1.30 both are left out.
+checkMerges: true
 # How far ahead a RetentionHold may end. All durations here are in s, m or h.
 maxHold: 24h
 # Retain the replicas of a HorizontalPodAutoscaler's or KEDA ScaledObject's target even without the label.
 retainAutoscaled: false
 # Obey skip and keep annotations that were set in this cluster.
 trustLocalAnnotations: false
-# Record Retained, Reverted and HeldBack Events.
+# Record Events on the objects.
 events: true
 # Whole RetentionPolicy or Karmada ResourceInterpreterCustomization documents, as objects or as text.
 policies: []
@@ -33,8 +36,8 @@ webhook:
   failurePolicy: Fail
   # Short, because one slow member holds up Karmada's whole fleet.
   timeoutSeconds: 3
-  # Kinds to review besides Deployments, StatefulSets and DaemonSets, such as
-  # {apiGroups: [""], apiVersions: [v1], resources: [configmaps]}.
+  # Deployments, StatefulSets, DaemonSets and the kinds of policies and holds are always reviewed. List here those that only
+  # built-in rules or keep annotations serve, such as {apiGroups: [""], apiVersions: [v1], resources: [configmaps]}.
   extraRules: []
   # Namespaces to leave out besides kube-system and the release's.
   excludedNamespaces: []
@@ -65,7 +68,7 @@ karmada:
   # Which members get it. Empty means all. The CRDs go to every member in any case.
   clusterAffinity: {}
   # The kinds for which the hub gets a retention script. Karmada allows one for each kind.
-  retainedKinds: [MutatingWebhookConfiguration, ValidatingWebhookConfiguration, Secret]
+  retainedKinds: [MutatingWebhookConfiguration, ValidatingWebhookConfiguration, Secret, ClusterRole]
 
 monitoring:
   # prometheus.io/* annotations on the pods.

@@ -1,5 +1,5 @@
-# Traffic weights that a progressive delivery controller shifts. Each stays with its destination, in whatever order
-# the hub lists them. Weights that nobody shifted follow the hub.
+# A traffic split that a progressive delivery controller shifts. Weights mean something only together, so a route's
+# destinations are one value: if the hub changes them too, the split stays and that is reported as held back.
 apiVersion: kube-retain.dev/v1alpha1
 kind: RetentionPolicy
 metadata:
@@ -9,5 +9,5 @@ spec:
     - {apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute}
     - {apiVersion: networking.istio.io/v1, kind: VirtualService}
   rules:
-    - {path: "spec.rules[*].backendRefs[*].weight", keep: IfLocal}
-    - {path: "spec.http[*].route[*].weight", keep: IfLocal}
+    - {path: "spec.rules[*].backendRefs", keep: IfLocal, whole: true}
+    - {path: "spec.http[*].route", keep: IfLocal, whole: true}

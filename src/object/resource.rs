@@ -2,7 +2,7 @@
 
 use base64::prelude::*;
 
-use super::json::{Json, Layout, SyntaxError};
+use super::json::{Json, Layout};
 
 pub const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
 pub const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
@@ -35,7 +35,7 @@ impl<'a> Object<'a> {
         ),
     ]);
 
-    pub fn parse(text: &'a str) -> Result<Self, SyntaxError> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         Json::parse_with(text, &Self::LAYOUT).map(|whole| Self::new(&whole))
     }
 

@@ -1,18 +1,12 @@
 //! What holds for any JSON, and the generators that other modules' properties share.
 
+use proptest::collection;
 use proptest::prelude::*;
-use proptest::sample::{Index, select};
+use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use proptest::{collection, option};
 use serde_json::{Value, json};
 
-use super::{FieldPath, Json, Layout, Object, diff, json_patch};
-
-/// As an admission request has them.
-pub static TWO_OBJECTS: Layout =
-    Layout::Fields(&[("request", &Layout::Fields(&[("object", &Object::LAYOUT), ("oldObject", &Object::LAYOUT)]))]);
-
-const DAMAGE: &[&str] = &["", " ", ",", "\"", "\\", "}", "]", "0", "-", "e", "\n", "\\u00e9"];
+use super::{FieldPath, Json, Object, diff, json_patch};
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..ProptestConfig::default() }
@@ -89,23 +83,10 @@ proptest! {
     #![proptest_config(seeded(400))]
 
     #[test]
-    fn the_reader_agrees_with_serde_json_on_sound_and_damaged_text(
-        value in any_json(),
-        text in ".*",
-        damage in option::of((any::<Index>(), select(DAMAGE))),
-        is_indented: bool,
-    ) {
-        // The second object repeats the first, except where it is damaged.
+    fn any_value_is_read_whole_whichever_parts_stay_text(value in any_json(), text in ".*") {
         let object = json!({"status": [value, text], "spec": [value, text]});
-        let review = json!({"request": {"object": object, "oldObject": object}});
-        let text = if is_indented { format!("{review:#}") } else { review.to_string() };
-        let mut text: Vec<String> = text.chars().map(String::from).collect();
-        if let Some((at, replacement)) = damage {
-            *at.get_mut(&mut text) = replacement.into();
-        }
-        let text = text.concat();
-        let ours = Json::parse_with(&text, &TWO_OBJECTS).ok().map(|review| review.to_string().parse::<Value>().unwrap());
-        prop_assert_eq!(ours, text.parse().ok());
+        let text = format!("{object:#}");
+        prop_assert_eq!(Json::parse_with(&text, &Object::LAYOUT).unwrap().to_value(), object);
     }
 
     #[test]

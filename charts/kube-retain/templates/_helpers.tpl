@@ -36,9 +36,9 @@ labels:
 {{- end -}}
 {{- end }}
 
-{{/* Not empty if the baseline is on. After `helm upgrade --reuse-values` the value may be absent. */}}
-{{- define "kube-retain.hasBaseline" -}}
-{{- if ne (toString .Values.baseline) "false" }}true{{ end -}}
+{{/* Not empty if merges are checked. The guard of that right needs Kubernetes 1.30. */}}
+{{- define "kube-retain.checksMerges" -}}
+{{- if and .Values.checkMerges (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end -}}
 {{- end }}
 
 {{/* The documents of crd.yaml, as a JSON list. */}}
@@ -50,111 +50,6 @@ labels:
   {{- end -}}
 {{- end -}}
 {{- toJson $crds -}}
-{{- end }}
-
-{{/* The users, groups and managers of all syncers, as JSON. Flags and matchConditions both come from here. */}}
-{{- define "kube-retain.syncers" -}}
-{{- $users := .Values.syncers.users | default list -}}
-{{- $groups := .Values.syncers.groups | default list -}}
-{{- $managers := .Values.syncers.managers | default list -}}
-{{- range $name, $preset := .Files.Get "syncers.yaml" | fromYaml -}}
-  {{- if get $.Values.syncers $name -}}
-    {{- $users = concat $users $preset.users -}}
-    {{- $managers = concat $managers $preset.managers -}}
-  {{- end -}}
-{{- end -}}
-{{- if not (or $users $groups $managers) -}}
-  {{- fail "no write would be reviewed: turn on a preset under syncers, or add users, groups or managers" -}}
-{{- end -}}
-{{- dict "user" $users "group" $groups "manager" $managers | toJson -}}
-{{- end }}
-
-{{/* A CEL string that holds the regular expression for a list of globs. */}}
-{{- define "kube-retain.pattern" -}}
-{{- $alternatives := list -}}
-{{- range $glob := . -}}
-  {{- $pattern := "" -}}
-  {{- range $character := splitList "" $glob -}}
-    {{- $pattern = print $pattern (get (dict "*" ".*" "?" ".") $character | default (regexQuoteMeta $character)) -}}
-  {{- end -}}
-  {{- $alternatives = append $alternatives $pattern -}}
-{{- end -}}
-{{- printf "(?s)^(?:%s)$" (join "|" $alternatives) | toJson -}}
-{{- end }}
-
-{{/* CEL that is true for a syncer's request. */}}
-{{- define "kube-retain.isSyncer" -}}
-{{- $syncers := include "kube-retain.syncers" . | fromJson -}}
-{{- $tests := list -}}
-{{- range $part, $test := dict
-  "user" "has(request.userInfo.username) && request.userInfo.username.matches(%s)"
-  "group" "has(request.userInfo.groups) && request.userInfo.groups.exists(group, group.matches(%s))"
-  "manager" "has(request.options.fieldManager) && request.options.fieldManager.matches(%s)"
--}}
-  {{- with get $syncers $part -}}
-    {{- $tests = append $tests (printf $test (include "kube-retain.pattern" .)) -}}
-  {{- end -}}
-{{- end -}}
-{{- join " || " $tests -}}
-{{- end }}
-
-{{/* CEL for the baseline of `object` or `oldObject`: a list of one text, or of none. */}}
-{{- define "kube-retain.baselineOf" -}}
-{{- $annotations := print . ".metadata.annotations" -}}
-{{- $key := "'kube-retain.dev/baseline'" -}}
-(has({{ $annotations }}) && {{ $key }} in {{ $annotations }} ? [{{ $annotations }}[{{ $key }}]] : [])
-{{- end }}
-
-{{/* The objects that a mutating webhook is sent. Takes root and operations. */}}
-{{- define "kube-retain.reviewedObjects" -}}
-{{- $webhook := .root.Values.webhook -}}
-{{- $workloads := dict "apiGroups" (list "apps") "apiVersions" (list "v1") "resources" (list "deployments" "statefulsets" "daemonsets") -}}
-rules:
-  {{- range prepend ($webhook.extraRules | default list) $workloads }}
-  - {{ merge (dict "operations" $.operations) . (dict "scope" "*") | toJson }}
-  {{- end }}
-namespaceSelector:
-  matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values: {{ concat (list .root.Release.Namespace "kube-system") ($webhook.excludedNamespaces | default list) | uniq | toJson }}
-{{- with $webhook.objectSelector }}
-objectSelector: {{ toJson . }}
-{{- end }}
-{{- end }}
-
-{{/* What both webhook configurations share. Each takes root; the second takes path too. */}}
-{{- define "kube-retain.webhookMetadata" -}}
-{{ include "kube-retain.metadata" (dict "root" .root "clusterScoped" true) }}
-annotations:
-  # Or AKS would rewrite the selectors.
-  admissions.enforcer/disabled: "true"
-  {{- if eq .root.Values.certificates.source "certManager" }}
-  cert-manager.io/inject-ca-from: {{ .root.Release.Namespace }}/{{ include "kube-retain.name" .root }}
-  {{- end }}
-{{- end }}
-
-{{- define "kube-retain.webhookClient" -}}
-admissionReviewVersions: [v1]
-timeoutSeconds: {{ .root.Values.webhook.timeoutSeconds }}
-matchPolicy: Equivalent
-clientConfig:
-  service:
-    name: {{ include "kube-retain.name" .root }}
-    namespace: {{ .root.Release.Namespace | quote }}
-    port: {{ .root.Values.service.port }}
-    path: {{ .path }}
-  {{- if eq .root.Values.certificates.source "existingSecret" }}
-  caBundle: {{ required "certificates.source=existingSecret needs certificates.caBundle" .root.Values.certificates.caBundle | b64enc }}
-  {{- end }}
-{{- end }}
-
-{{/* A hub has no pods to call. An override policy turns this condition on in the members. */}}
-{{- define "kube-retain.onlyInMembers" -}}
-{{- if .Values.karmada.hub -}}
-- name: in-a-member
-  expression: "false"
-{{- end -}}
 {{- end }}
 
 {{/* A duration such as 90h, in seconds. */}}

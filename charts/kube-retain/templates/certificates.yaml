@@ -64,3 +64,12 @@ metadata:
 data:
   ca.crt: {{ toJson . }}
 {{- end }}
+{{- if .Values.baseline }}
+---
+# The key for the digests in Secrets' baselines. The replicas fill it in.
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "kube-retain.metadata" (dict "root" . "suffix" "-baseline-key") | nindent 2 }}
+type: Opaque
+{{- end }}

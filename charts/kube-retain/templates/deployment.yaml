@@ -76,27 +76,26 @@ spec:
             - --log-format={{ .Values.log.format }}
             - --webhook-config={{ $name }}
             - --syncer=none
-            {{- range $part, $globs := include "kube-retain.syncers" . | fromJson }}
-            {{- range $globs }}
+            {{- range include "kube-retain.presets" . | fromJsonArray }}
+            - --syncer={{ . }}
+            {{- end }}
+            {{- range $part := list "user" "group" "manager" }}
+            {{- range get $.Values.syncers (print $part "s") | default list }}
             - {{ printf "--syncer-%s=%s" $part (replace "$" "$$" .) | toJson }}
-            {{- end }}
-            {{- end }}
-            {{- range $syncer, $preset := .Files.Get "syncers.yaml" | fromYaml }}
-            {{- if get $.Values.syncers $syncer }}
-            {{- range $preset.people }}
-            - {{ print "--local-manager=" . | toJson }}
-            {{- end }}
             {{- end }}
             {{- end }}
             {{- range .Values.disabledRules }}
             - --disable-rule={{ . }}
             {{- end }}
-            {{- if not (include "kube-retain.hasBaseline" .) }}
+            {{- if .Values.baseline }}
+            - --baseline-key-secret={{ .Release.Namespace }}/{{ $name }}-baseline-key
+            {{- else }}
             - --no-baseline
             {{- end }}
-            {{- if and .Values.maxHold (ne .Values.maxHold "24h") }}
-            - --max-hold={{ .Values.maxHold }}
+            {{- if not (include "kube-retain.checksMerges" .) }}
+            - --no-check-merges
             {{- end }}
+            - --max-hold={{ .Values.maxHold }}
             {{- if .Values.retainAutoscaled }}
             - --retain-autoscaled
             {{- end }}

@@ -4,8 +4,11 @@
 {{- end }}
 {{- $name := include "kube-retain.name" . }}
 {{- $ours := dict "matchLabels" (include "kube-retain.selector" . | fromYaml) }}
-{{- $placement := dict "clusterAffinity" (.Values.karmada.clusterAffinity | default dict) "replicaScheduling" (dict "replicaSchedulingType" "Duplicated") }}
+{{- /* A taint must not take the webhook from workloads that tolerate it, nor keep a new policy from them. */}}
+{{- $anyTaint := list (dict "operator" "Exists") }}
+{{- $placement := dict "clusterAffinity" (.Values.karmada.clusterAffinity | default dict) "clusterTolerations" $anyTaint "replicaScheduling" (dict "replicaSchedulingType" "Duplicated") }}
 {{- $webhooks := list "MutatingWebhookConfiguration" "ValidatingWebhookConfiguration" }}
+{{- $suffixes := dict "ClusterRole" (list "" "-hold" "-checks" "-more-checks") "ClusterRoleBinding" (list "" "-checks" "-more-checks") }}
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
 metadata:
@@ -42,11 +45,15 @@ spec:
   placement: {{ toJson $placement }}
   conflictResolution: Overwrite
   resourceSelectors:
-    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ $name }}}
-    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ $name }}-hold}
-    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ $name }}}
-    {{- range $webhooks }}
-    - {apiVersion: admissionregistration.k8s.io/v1, kind: {{ . }}, name: {{ $name }}}
+    {{- range $apiVersion, $kinds := dict
+      "rbac.authorization.k8s.io/v1" (list "ClusterRole" "ClusterRoleBinding")
+      "admissionregistration.k8s.io/v1" (concat $webhooks (list "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding"))
+    }}
+    {{- range $kind := $kinds }}
+    {{- range get $suffixes $kind | default (list "") }}
+    - {apiVersion: {{ $apiVersion }}, kind: {{ $kind }}, name: {{ $name }}{{ . }}}
+    {{- end }}
+    {{- end }}
     {{- end }}
     - {apiVersion: kube-retain.dev/v1alpha1, kind: RetentionPolicy}
 ---
@@ -57,7 +64,7 @@ kind: ClusterPropagationPolicy
 metadata:
   {{- include "kube-retain.metadata" (dict "root" . "suffix" "-crds" "clusterScoped" true) | nindent 2 }}
 spec:
-  placement: {clusterAffinity: {}}
+  placement: {clusterAffinity: {}, clusterTolerations: {{ toJson $anyTaint }}}
   conflictResolution: Overwrite
   preserveResourcesOnDeletion: true
   resourceSelectors:
@@ -71,28 +78,25 @@ metadata:
   {{- include "kube-retain.metadata" (dict "root" . "clusterScoped" true) | nindent 2 }}
 spec:
   resourceSelectors:
-    {{- range $webhooks }}
-    - {apiVersion: admissionregistration.k8s.io/v1, kind: {{ . }}, name: {{ $name }}}
-    {{- end }}
-  overrideRules:
-    - overriders:
-        plaintext:
-          - {operator: replace, path: /webhooks/0/matchConditions/0/expression, value: "true"}
-{{- if include "kube-retain.hasBaseline" . }}
----
-# A policy of its own, because only the mutating configuration has a second webhook.
-apiVersion: policy.karmada.io/v1alpha1
-kind: ClusterOverridePolicy
-metadata:
-  {{- include "kube-retain.metadata" (dict "root" . "suffix" "-baseline" "clusterScoped" true) | nindent 2 }}
-spec:
-  resourceSelectors:
     - {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, name: {{ $name }}}
   overrideRules:
     - overriders:
         plaintext:
-          - {operator: replace, path: /webhooks/1/matchConditions/0/expression, value: "true"}
-{{- end }}
+          {{- range $index, $_ := include "kube-retain.entries" . | fromJsonArray }}
+          - {operator: replace, path: /webhooks/{{ $index }}/matchConditions/0/expression, value: "true"}
+          {{- end }}
+---
+apiVersion: policy.karmada.io/v1alpha1
+kind: ClusterOverridePolicy
+metadata:
+  {{- include "kube-retain.metadata" (dict "root" . "suffix" "-validating" "clusterScoped" true) | nindent 2 }}
+spec:
+  resourceSelectors:
+    - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, name: {{ $name }}}
+  overrideRules:
+    - overriders:
+        plaintext:
+          - {operator: replace, path: /webhooks/0/matchConditions/0/expression, value: "true"}
 {{- if not .Values.service.ipFamilies }}
 ---
 # The hub fills in its own IP family, which a member may not have.

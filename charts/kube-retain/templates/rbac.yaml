@@ -18,13 +18,12 @@ rules:
     verbs: [patch]
   - apiGroups: [admissionregistration.k8s.io]
     resourceNames: [{{ $name }}]
-    {{- if $managesCertificates }}
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations{{ if $managesCertificates }}, validatingwebhookconfigurations{{ end }}]
     verbs: [list, watch, patch]
-    {{- else }}
-    resources: [mutatingwebhookconfigurations]
-    verbs: [list, watch]
-    {{- end }}
+  # A count that the hub raises reaches a held workload this way.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [patch]
   {{- if .Values.retainAutoscaled }}
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
@@ -61,7 +60,8 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
     verbs: [get]
-{{- if $managesCertificates }}
+{{- $secrets := compact (list (ternary (print $name "-tls") "" $managesCertificates) (ternary (print $name "-baseline-key") "" .Values.baseline)) }}
+{{- if $secrets }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -70,8 +70,8 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [{{ include "kube-retain.secret" . }}]
-    # With a name, create allows only a server-side apply of this one Secret.
+    resourceNames: {{ toJson $secrets }}
+    # With a name, create allows only a server-side apply of that Secret.
     verbs: [get, list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,43 +1,40 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  {{- include "kube-retain.webhookMetadata" (dict "root" .) | nindent 2 }}
+  {{- include "kube-retain.webhookMetadata" . | nindent 2 }}
 webhooks:
-  - name: retain.kube-retain.dev
-    {{- include "kube-retain.webhookClient" (dict "root" . "path" "/mutate") | nindent 4 }}
-    failurePolicy: {{ ternary "Ignore" .Values.webhook.failurePolicy (eq .Values.mode "audit") }}
+  {{- range $entry := include "kube-retain.entries" . | fromJsonArray }}
+  - name: {{ $entry.name }}.kube-retain.dev
+    {{- include "kube-retain.webhookClient" (dict "root" $ "path" "/mutate") | nindent 4 }}
+    failurePolicy: {{ $entry.failurePolicy | default "Ignore" }}
     reinvocationPolicy: Never
     sideEffects: NoneOnDryRun
-    {{- include "kube-retain.reviewedObjects" (dict "root" . "operations" (list "UPDATE")) | nindent 4 }}
-    # The API server evaluates these itself, so an outage never blocks a local write.
+    {{- if $entry.operations }}
+    rules:
+      {{- range include "kube-retain.chartsKinds" $ | fromJsonArray }}
+      - {{ merge (dict "operations" $entry.operations) . (dict "scope" "*") | toJson }}
+      {{- end }}
+    {{- end }}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ concat (list $.Release.Namespace "kube-system") ($.Values.webhook.excludedNamespaces | default list) | uniq | toJson }}
+    {{- with $.Values.webhook.objectSelector }}
+    objectSelector: {{ toJson . }}
+    {{- end }}
     matchConditions:
-      {{- include "kube-retain.onlyInMembers" . | nindent 6 }}
-      - name: by-a-syncer
-        expression: {{ include "kube-retain.isSyncer" . | quote }}
-  {{- if include "kube-retain.hasBaseline" . }}
-  # Writes the first baseline when a syncer creates an object, and puts back one that a local write alters.
-  - name: baseline.kube-retain.dev
-    {{- include "kube-retain.webhookClient" (dict "root" . "path" "/mutate") | nindent 4 }}
-    # An outage must refuse no local write and no CREATE.
-    failurePolicy: Ignore
-    reinvocationPolicy: Never
-    sideEffects: NoneOnDryRun
-    {{- include "kube-retain.reviewedObjects" (dict "root" . "operations" (list "CREATE" "UPDATE")) | nindent 4 }}
-    matchConditions:
-      {{- include "kube-retain.onlyInMembers" . | nindent 6 }}
-      - name: a-syncers-create-or-a-local-update
-        expression: {{ printf "request.operation == ((%s) ? 'CREATE' : 'UPDATE')" (include "kube-retain.isSyncer" .) | quote }}
-      - name: a-create-or-an-altered-baseline
-        expression: >-
-          request.operation == 'CREATE' ||
-          {{ include "kube-retain.baselineOf" "object" }} !=
-          {{ include "kube-retain.baselineOf" "oldObject" }}
+      {{- include "kube-retain.onlyInMembers" $ | nindent 6 }}
+      {{- range $name, $expression := $entry.conditions }}
+      - name: {{ $name }}
+        expression: {{ quote $expression }}
+      {{- end }}
   {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "kube-retain.webhookMetadata" (dict "root" .) | nindent 2 }}
+  {{- include "kube-retain.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: policies.kube-retain.dev
     {{- include "kube-retain.webhookClient" (dict "root" . "path" "/validate") | nindent 4 }}
@@ -51,3 +48,18 @@ webhooks:
     matchConditions:
       {{- . | nindent 6 }}
     {{- end }}
+  {{- if and .Values.karmada.hub (include "kube-retain.checksMerges" .) }}
+  # Karmada gives a member older than 1.30 the right to try updates, but not the ValidatingAdmissionPolicy that guards it.
+  # So this guards it too. Nothing is served at its path, and so every write that it matches is refused.
+  - name: guard.kube-retain.dev
+    {{- include "kube-retain.webhookClient" (dict "root" . "path" "/only-dry-runs") | nindent 4 }}
+    failurePolicy: Fail
+    sideEffects: None
+    rules:
+      - {operations: [CREATE, UPDATE, DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], scope: "*"}
+    matchConditions:
+      - name: by-kube-retain
+        expression: {{ include "kube-retain.isOurAccount" . | quote }}
+      - name: a-real-write
+        expression: {{ printf "!(%s)" (include "kube-retain.isAllowedWrite" .) | quote }}
+  {{- end }}

@@ -6,7 +6,6 @@
 mod convert;
 mod layout;
 mod parse;
-mod repeats;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -16,7 +15,6 @@ use std::rc::Rc;
 use serde_json::Number;
 
 pub use layout::Layout;
-pub use parse::SyntaxError;
 
 pub type Text<'a> = Cow<'a, str>;
 
