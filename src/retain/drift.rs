@@ -217,7 +217,12 @@ impl<'s, 'w, 'a> Survey<'s, 'w, 'a> {
             let base = self.evidence.baseline.as_ref().and_then(|baseline| path.find(&baseline.hub));
             let hub = match base {
                 _ if self.is_hidden_by_karmada(&path) => HubValue::Unknown,
-                _ if base == value.as_ref() || self.is_explained(&path, value.as_ref()) => continue,
+                _ if base == value.as_ref() => continue,
+                _ if rule != Some(RuleId::Builtin(Builtin::EmptyStructs))
+                    && self.is_explained(&path, value.as_ref()) =>
+                {
+                    continue;
+                }
                 _ if is_carried_by_karmada(self.evidence.write.observed, &path) => HubValue::Absent,
                 // Of a map or a list, the baseline may have only the part that a rule covers.
                 Some(base) if !base.is_container() && !path.goes_by_position() => HubValue::of(base),

@@ -59,32 +59,24 @@ fn values_that_cannot_work_are_refused_with_the_reason() {
 #[test]
 fn only_retention_fails_closed_and_not_in_audit_mode() {
     for (mode, failure_policy) in [("enforce", "Fail"), ("audit", "Ignore")] {
-        let objects = render(json!({"mode": mode}));
-        let [retain, baseline] = mutating_webhooks(&objects) else { panic!("expected two webhooks") };
-        let expected = json!({"failurePolicy": failure_policy, "timeoutSeconds": 3, "reinvocationPolicy": "Never"});
-        assert!(includes(retain, &expected), "{retain}");
-        assert!(includes(baseline, &json!({"name": "baseline.kube-retain.dev", "failurePolicy": "Ignore"})));
+        let objects = render(json!({"mode": mode, "syncers": {"argocd": true}}));
+        for entry in mutating_webhooks(&objects) {
+            let retains = entry["name"].as_str().unwrap().starts_with("retain.");
+            let expected = json!({"failurePolicy": if retains { failure_policy } else { "Ignore" }, "timeoutSeconds": 3, "reinvocationPolicy": "Never"});
+            assert!(includes(entry, &expected), "{entry}");
+        }
     }
 }
 
 #[test]
-fn the_baseline_and_the_longest_hold_are_flags_only_where_they_differ_from_the_default() {
-    let flags = [json!("--no-baseline"), json!("--max-hold=72h")];
-    let default = render(json!({}));
-    let changed = render(json!({"baseline": false, "maxHold": "72h"}));
-    let (added, others): (Vec<_>, Vec<_>) =
-        list(&container(&changed)["args"]).iter().cloned().partition(|flag| flags.contains(flag));
-    assert_eq!((&added[..], &others[..]), (&flags[..], list(&container(&default)["args"])));
-    assert_eq!(mutating_webhooks(&changed), &mutating_webhooks(&default)[..1]);
-}
-
-#[test]
-fn the_people_of_a_chosen_preset_are_local() {
-    let flag = json!("--local-manager=argocd-server");
-    for is_chosen in [true, false] {
-        let objects = render(json!({"syncers": {"argocd": is_chosen}}));
-        assert_eq!(list(&container(&objects)["args"]).contains(&flag), is_chosen);
-    }
+fn values_become_flags_and_entries() {
+    let objects = render(json!({"baseline": false, "maxHold": "72h", "syncers": {"flux": true}}));
+    let flags = container(&objects)["args"].to_string();
+    assert_has(&flags, &["--no-baseline", "--max-hold=72h", "--syncer=flux", "--syncer=karmada"]);
+    assert!(!flags.contains("baseline-key") && !flags.contains("argocd"), "{flags}");
+    let names =
+        mutating_webhooks(&objects).iter().map(|entry| entry["name"].as_str().unwrap().replace(".kube-retain.dev", ""));
+    assert_eq!(Vec::from_iter(names), ["retain", "deletes", "retain.registered", "deletes.registered"]);
 }
 
 /// One release serves all three checks, because installing it takes most of their time.
@@ -111,6 +103,7 @@ fn assert_both_sides_agree_on_who_is_a_syncer(release: &Release) {
         ("system:serviceaccount:argocd:argocd-application-controller", "", true),
         ("anyone", "&fieldManager=tool-x", true),
         ("anyone", "&fieldManager=my-tool-x", false),
+        ("anyone", "&fieldManager=karmada-controller-manager", false),
         ("cider", "", false),
         (&format!("x{KARMADA}"), "", false),
     ] {
@@ -159,6 +152,7 @@ fn assert_rbac_is_narrow(cluster: &Cluster) {
     cluster.kubectl("create clusterrolebinding on-call --clusterrole=kube-retain-hold --user=on-call");
     for (user, action, is_allowed) in [
         (REPLICA, "patch secret/kube-retain-tls", true),
+        (REPLICA, "patch secret/kube-retain-baseline-key", true),
         (REPLICA, "get secret/other", false),
         (REPLICA, "list secrets", false),
         (REPLICA, "create secrets", false),

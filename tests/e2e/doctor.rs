@@ -15,9 +15,9 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
 
     assert_has(doctor(&release, &["--fleet"]).ending_with(2), &["--fleet needs the kubeconfig of a Karmada hub"]);
 
-    let cron_jobs = json!({"apiGroups": ["batch"], "apiVersions": ["*"], "resources": ["cronjobs"]});
     let suspend = std::fs::read_to_string(project("examples/policies/suspend.yaml")).unwrap();
-    release.upgrade(json!({"webhook": {"extraRules": [cron_jobs]}, "policies": [suspend]}));
+    release.upgrade(json!({"policies": [suspend]}));
+    doctor(&release, &["--wait"]).success();
     let cluster = &release.cluster;
     let hub = release.cluster.api.karmada();
     cluster.wait_until_reviewed(&hub);
@@ -62,20 +62,22 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
 
     join("fleet");
     let stranger = "system:serviceaccount:fleet:karmada-member1";
-    cluster.kubectl(&format!("apply -f {}", project("examples/policies/job.yaml")));
+    let leases = object("coordination.k8s.io/v1", "Lease", json!({}));
+    cluster.kubectl_apply(&policy("leases", &leases, json!({"rules": [{"path": "spec"}]}))).success();
     let annotation = json!({"metadata": {"annotations": {"kube-retain.dev/keep": "data"}}});
     hub.create(&merged(config_map("settings", json!({})), annotation));
     let fails_closed = r#"[{"op":"replace","path":"/webhooks/1/failurePolicy","value":"Fail"}]"#;
     cluster.kubectl(&format!("patch mutatingwebhookconfiguration kube-retain --type=json --patch={fails_closed}"));
     let misnamed = wait_for("the status", || {
-        Some(doctor(&release, &["--as", stranger]).ending_with(1)).filter(|text| text.contains("job is not in force"))
+        Some(doctor(&release, &["--as", stranger]).ending_with(1))
+            .filter(|text| text.contains("leases is not in force"))
     });
     assert_has(
         misnamed,
         &[
             "was not reviewed",
             &format!("--set 'syncers.users={{{stranger}}}'"),
-            "resources: [jobs]",
+            "never registered",
             "the one on ConfigMap default/settings has no effect",
             "resources: [configmaps]",
             "baseline.kube-retain.dev fails closed",
@@ -103,6 +105,8 @@ fn on_a_hub_doctor_points_to_the_fleet_and_names_every_member_that_it_cannot_rea
     let doctor = |flags: &[&str]| run(hub.tool(BINARY).arg("doctor").args(flags), "");
     assert_has(doctor(&[]).ending_with(1), &["this is a Karmada hub", "kube-retain doctor --fleet"]);
     assert_has(doctor(&["--fleet"]).success(), &["the hub has none"]);
+    assert_has(hub.kube_retain("status").ending_with(2), &["this is a Karmada hub", "--fleet"]);
+    assert_has(hub.kube_retain("release deployment/web").ending_with(2), &["run release in the member"]);
 
     for name in ["east", "west"] {
         hub.api.create(&json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name}, "spec": {}}));

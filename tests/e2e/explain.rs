@@ -6,8 +6,7 @@ use crate::support::*;
 
 #[test]
 fn explain_and_status_go_by_the_installed_flags_and_policies() {
-    let settings = config_map("settings", json!({"a": "1"}));
-    let on_config_maps = policy("data", &settings, json!({"rules": [{"path": "data"}]}));
+    let on_config_maps = policy("data", &config_map("", json!({})), json!({"rules": [{"path": "data"}]}));
     let values =
         json!({"replicas": 1, "policies": [right_sizing(), on_config_maps], "disabledRules": ["restart-stamps"]});
     let release = Release::install("helm4", values);
@@ -61,11 +60,10 @@ fn explain_and_status_go_by_the_installed_flags_and_policies() {
     assert_has(told.ending_with(0), &["flags and policies are left out"]);
     assert_has(explain(&format!("--review {review} --kubeconfig {nowhere}")).ending_with(2), &["cannot reach"]);
 
-    let annotated = merged(settings, json!({"metadata": {"annotations": {"kube-retain.dev/keep": "data.a"}}}));
-    sync(annotated);
+    sync(object("v1", "ServiceAccount", json!({"metadata": {"annotations": {"kube-retain.dev/keep": "secrets"}}})));
     assert_has(
-        explain("cm/settings").success(),
-        &["nothing is kept by the policy data or the annotation kube-retain.dev/keep", "resources: [configmaps]"],
+        explain("serviceaccount/any").success(),
+        &["nothing is kept by the annotation kube-retain.dev/keep", "resources: [serviceaccounts]"],
     );
     cluster.kube_retain("hold deploy/web --for=1h --reason=INC-7").success();
     assert_has(explain("deploy/web").success(), &["while it is on hold until", "INC-7"]);

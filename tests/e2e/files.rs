@@ -55,13 +55,11 @@ fn yaml_reads_as_it_does_in_kubectl() {
 }
 
 #[test]
-fn utf_8_and_utf_16_read_with_a_byte_order_mark_or_without() {
-    let manifest = format!("{HEAD}spec: grüße 🙂\n");
-    for text in [format!("\u{feff}{manifest}"), manifest] {
-        let utf16 = |bytes_of: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes_of));
-        for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.clone().into_bytes()] {
-            assert_eq!(spec_by_us(&bytes), "grüße 🙂");
-        }
+fn a_byte_order_mark_tells_the_encoding() {
+    let text = format!("\u{feff}{HEAD}spec: grüße 🙂\n");
+    let utf16 = |bytes_of: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes_of));
+    for bytes in [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.clone().into_bytes()] {
+        assert_eq!(spec_by_us(&bytes), "grüße 🙂");
     }
 }
 

@@ -4,10 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn warnings_of(reply: &Reply) -> String {
-    reply.headers.get_all("warning").iter().map(|warning| warning.to_str().unwrap()).collect()
-}
-
 #[test]
 fn a_hold_refuses_or_freezes_a_write_until_it_is_released_or_ends() {
     let member = Member::start(&[right_sizing()], &["--syncer-user=ci", "--syncer-manager=helm"]);
@@ -27,8 +23,7 @@ fn a_hold_refuses_or_freezes_a_write_until_it_is_released_or_ends() {
             take_over_kubectls_fields(&cluster.api, &path_of(&held));
         }
         let reply = style.sync(&cluster.api, &sized(name, "200m")).unwrap();
-        let (status, told) =
-            if style == Style::Update { (403, reply.body.clone()) } else { (200, warnings_of(&reply)) };
+        let (status, told) = if style == Style::Update { (403, reply.body.clone()) } else { (200, reply.warnings()) };
         assert_eq!(reply.status, status, "{name}");
         assert_has(told, &["on hold until 20", &format!("RetentionHold deployment-{name}: INC-7")]);
         assert_eq!(member.live(&held), held, "its resourceVersion and its baseline too");
@@ -67,7 +62,7 @@ fn in_audit_mode_a_hold_only_warns() {
         member.sync(style, &deployment(name));
         member.cluster.kube_retain(&format!("hold deploy/{name} --for=1h --reason=INC-7")).success();
         let reply = style.sync(&member.cluster.api, &with_image(deployment(name), "app:2")).unwrap();
-        assert_has(warnings_of(&reply), &["outside audit mode this would be on hold"]);
+        assert_has(reply.warnings(), &["outside audit mode this would be on hold"]);
         assert_eq!(*image_of(&reply.json()), Value::from("app:2"));
     }
     assert!(!member.cluster.kube_retain("status").success().contains("ON HOLD"));

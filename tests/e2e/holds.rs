@@ -30,7 +30,6 @@ fn someone_on_call_places_and_extends_a_hold_and_every_mistake_is_refused_with_i
     let release = Release::install("helm4", json!({}));
     let cluster = &release.cluster;
     cluster.api.create(&deployment("web"));
-    cluster.api.create(&config_map("settings", json!({})));
     cluster.kubectl("--namespace=kube-system create deployment dns --image=dns");
     let on_call = cluster.kubeconfig_of_new_account("on-call");
     cluster.kubectl("create rolebinding on-call --clusterrole=kube-retain-hold --serviceaccount=default:on-call");
@@ -39,7 +38,7 @@ fn someone_on_call_places_and_extends_a_hold_and_every_mistake_is_refused_with_i
     wait_until("validation", || dry_run(manifest("late", json!({"until": in_seconds(-5)}))).status == 422);
 
     for (words, cause) in [
-        ("deploy/web --for=1h", "--reason <TEXT>"),
+        ("deploy/web --for=1h", "no hold to extend, so give a --reason"),
         ("deploy/web --for=1h --reason=", "spec.reason: say why"),
         ("deploy/web --for=0s --reason=x", "at least 1s"),
         ("deploy/web --for=soon --reason=x", "expected a duration"),
@@ -48,13 +47,19 @@ fn someone_on_call_places_and_extends_a_hold_and_every_mistake_is_refused_with_i
         ("deploy/wbe --for=1h --reason=x", "there is no Deployment wbe in the namespace default"),
         ("deplyoment/web --for=1h --reason=x", "unknown kind deplyoment"),
         ("rollouts.argoproj.io/web --for=1h --reason=x", "serves no kind rollouts in the group argoproj.io"),
-        ("cm/settings --for=1h --reason=x", "resources: [configmaps]"),
+        ("deploy/web deploy/wbe --for=1h --reason=x", "there is no Deployment wbe"),
+        ("deploy --selector=app=none --for=1h --reason=x", "there is no such object"),
+        ("deploy/web --all --for=1h --reason=x", "take kinds"),
+        ("leases.coordination.k8s.io --all --for=1h --reason=x", "never registered"),
         ("namespace/default --for=1h --reason=x", "only objects in a namespace"),
         ("deploy/dns -n kube-system --for=1h --reason=x", "not sent updates in the namespace kube-system"),
     ] {
         assert_has(hold(&cluster.kubeconfig, words).ending_with(2), &[cause]);
     }
-    assert_has(hold(&on_call, "cm/settings --for=1h --reason=x").ending_with(2), &["resources: [configmaps]"]);
+    assert_has(
+        hold(&on_call, "leases.coordination.k8s.io/a --for=1h --reason=x").ending_with(2),
+        &["never registered"],
+    );
     assert_has(hold(&on_call, "deploy/web -n kube-public --for=1h --reason=x").ending_with(2), &["forbidden"]);
     for (spec, cause) in [
         (json!({"reason": null}), "spec.reason"),
@@ -119,7 +124,7 @@ fn a_hold_that_nothing_validated_says_in_its_status_what_it_does() {
 }
 
 #[test]
-fn a_replica_starts_before_the_crd_and_its_rights_and_takes_up_holds_when_they_come() {
+fn a_replica_is_not_ready_while_it_may_not_read_holds_and_takes_them_up_when_their_crd_comes() {
     let cluster = Cluster::start("");
     cluster.api.create(&deployment("web"));
     let replica = cluster.kubeconfig_of_new_account("replica");
@@ -131,12 +136,14 @@ fn a_replica_starts_before_the_crd_and_its_rights_and_takes_up_holds_when_they_c
             "create clusterrolebinding {name} --clusterrole={name} --serviceaccount=default:replica"
         ));
     };
-    grant("old", json!({"apiGroups": ["kube-retain.dev"], "resources": ["retentionpolicies"], "verbs": ["*"]}));
-    let webhook = Webhook::start(&["--kubeconfig", &replica]);
-    assert_has(webhook.process.log(), &["cannot watch", "retentionholds"]);
-    assert_has(hold(&cluster.kubeconfig, "deploy/web --for=1h --reason=x").ending_with(2), &["upgrade the chart"]);
+    grant("some", json!({"apiGroups": ["kube-retain.dev"], "resources": ["retentionpolicies"], "verbs": ["*"]}));
+    let mut webhook = Webhook::launch(std::process::Command::new(BINARY), &["--kubeconfig", &replica]);
+    wait_until("the refusal", || webhook.process.log().contains("retentionholds"));
+    assert_eq!(webhook.get("/readyz"), None);
+    assert_has(hold(&cluster.kubeconfig, "deploy/web --for=1h --reason=x").ending_with(2), &["install the chart"]);
 
-    grant("new", json!({"apiGroups": ["kube-retain.dev"], "resources": ["*"], "verbs": ["*"]}));
+    grant("all", json!({"apiGroups": ["kube-retain.dev"], "resources": ["*"], "verbs": ["*"]}));
+    webhook.wait_until_ready();
     cluster.install_crd();
     cluster.api.create(&manifest("web", json!({})));
     assert_has(cluster.api.ready_message(&format!("{HOLDS}/web"), "InForce"), &["in force until"]);

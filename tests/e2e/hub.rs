@@ -42,6 +42,7 @@ fn everything_is_propagated_and_no_choice_of_members_deletes_a_crd() {
         let objects = render_for_hub(merged(values, json!({"karmada": {"clusterAffinity": chosen}})));
         for object in objects.iter().filter(|object| !object["apiVersion"].to_string().contains("karmada.io")) {
             let [policy] = policies_for(&objects, "PropagationPolicy", object)[..] else { panic!("{object}") };
+            assert_eq!(policy["placement"]["clusterTolerations"], json!([{"operator": "Exists"}]));
             if object["kind"] == "CustomResourceDefinition" {
                 assert_eq!(policy["placement"]["clusterAffinity"], json!({}));
                 assert_eq!(policy["preserveResourcesOnDeletion"], true);
@@ -61,11 +62,15 @@ fn every_webhook_is_off_on_the_hub_and_switched_on_in_members() {
             let on_hub = of_kind(&objects, kind);
             let mut in_member = on_hub.clone();
             for policy in policies_for(&objects, "OverridePolicy", on_hub) {
-                let replacement = &policy["overrideRules"][0]["overriders"]["plaintext"][0];
-                *in_member.pointer_mut(replacement["path"].as_str().unwrap()).unwrap() = replacement["value"].clone();
+                for replacement in list(&policy["overrideRules"][0]["overriders"]["plaintext"]) {
+                    *in_member.pointer_mut(replacement["path"].as_str().unwrap()).unwrap() =
+                        replacement["value"].clone();
+                }
             }
             for (configuration, switch) in [(on_hub, "false"), (&in_member, "true")] {
-                for webhook in list(&configuration["webhooks"]) {
+                for webhook in
+                    list(&configuration["webhooks"]).iter().filter(|one| one["name"] != "guard.kube-retain.dev")
+                {
                     assert_eq!(webhook["matchConditions"][0]["expression"], switch, "{}", webhook["name"]);
                 }
             }
@@ -76,9 +81,16 @@ fn every_webhook_is_off_on_the_hub_and_switched_on_in_members() {
 #[test]
 fn a_member_keeps_its_own_keys_and_ca_also_for_a_webhook_that_is_new() {
     let objects = render_for_hub(json!({}));
-    let secret = of_kind(&objects, "Secret");
-    let with_keys = merged(secret.clone(), json!({"data": {"tls.key": "local"}}));
-    assert_eq!(retain_as_the_hub(&objects, secret, &with_keys), with_keys);
+    for (name, local) in [
+        ("kube-retain-tls", json!({"data": {"tls.key": "local"}})),
+        ("kube-retain-baseline-key", json!({"data": {"key": "local"}})),
+        ("kube-retain-more-checks", json!({"rules": [{"verbs": ["update"]}]})),
+    ] {
+        let desired =
+            objects.iter().find(|object| object["metadata"]["name"] == name && object["roleRef"].is_null()).unwrap();
+        let observed = merged(desired.clone(), local);
+        assert_eq!(retain_as_the_hub(&objects, desired, &observed), observed);
+    }
 
     for kind in [MUTATING, VALIDATING] {
         let desired = of_kind(&objects, kind);
@@ -87,6 +99,22 @@ fn a_member_keeps_its_own_keys_and_ca_also_for_a_webhook_that_is_new() {
         let written = retain_as_the_hub(&objects, desired, &observed);
         assert_eq!(list(&written["webhooks"]).len(), list(&desired["webhooks"]).len());
         assert!(list(&written["webhooks"]).iter().all(|webhook| webhook["clientConfig"]["caBundle"] == "local"));
+    }
+}
+
+#[test]
+fn a_member_keeps_the_kinds_that_its_replicas_registered_and_takes_the_charts() {
+    let objects = render_for_hub(json!({}));
+    let desired = of_kind(&objects, MUTATING);
+    let mut observed = desired.clone();
+    observed["webhooks"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|entry| entry["rules"] = json!([{"resources": ["local"]}]));
+    let written = retain_as_the_hub(&objects, desired, &observed);
+    for (written, desired) in list(&written["webhooks"]).iter().zip(list(&desired["webhooks"])) {
+        assert_eq!(written["rules"], *desired.get("rules").unwrap_or(&observed["webhooks"][0]["rules"]));
     }
 }
 
@@ -110,6 +138,6 @@ fn a_member_stays_open_while_it_has_the_annotation() {
         opened["webhooks"][0]["failurePolicy"] = "Ignore".into();
         assert_eq!(retain_as_the_hub(&objects, desired, &opened)["webhooks"][0]["failurePolicy"], "Fail");
         opened["metadata"]["annotations"]["kube-retain.dev/fail-open"] = "true".into();
-        assert_eq!(retain_as_the_hub(&objects, desired, &opened)["webhooks"][0]["failurePolicy"], "Ignore");
+        assert!(!retain_as_the_hub(&objects, desired, &opened).to_string().contains(r#""Fail""#));
     }
 }

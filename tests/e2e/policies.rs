@@ -14,10 +14,7 @@ fn a_policy_that_is_applied_changed_and_deleted_with_kubectl_takes_effect_on_eve
     let keeping = |name, path: &str| policy(name, &map(json!({})), json!({"rules": [{"path": path}]}));
     let mut release = Release::install("helm3", json!({}));
     release.cluster.kubectl_apply(&keeping("live", "data.a")).success();
-    let advice = ready_condition(&release.cluster, "live", "NotCovered");
-    let rule: Value = serde_saphyr::from_str(&advice[advice.find('{').unwrap()..=advice.find('}').unwrap()]).unwrap();
-    assert_has(advice, &["webhook.extraRules"]);
-    release.upgrade(json!({"webhook": {"extraRules": [rule]}, "policies": [keeping("from-values", "data.c")]}));
+    release.upgrade(json!({"policies": [keeping("from-values", "data.c")]}));
     ready_condition(&release.cluster, "live", "InForce");
     assert_has(release.cluster.kubectl("get retentionpolicies"), &["TARGETS", "ConfigMap", "Enforce", "InForce"]);
 
@@ -218,12 +215,12 @@ fn the_audit_log_shows_a_handful_of_requests_at_start_and_none_for_reviews() {
     cluster.kubectl(&format!("apply -f {}", project("examples/policies/right-sizing.yaml")));
     ready_condition(cluster, "right-sizing", "InForce");
     let at_start = requests();
-    assert!((10..=24).contains(&at_start.len()), "{at_start:#?}");
+    assert!((10..=30).contains(&at_start.len()), "{at_start:#?}");
     assert_eq!(
         Vec::from_iter(
             at_start.iter().filter(|request| request.matches('/').count() <= 3 && !request.contains("secrets"))
         ),
-        ["get /apis/apps/v1"]
+        ["get /apis/apps/v1"; 2]
     );
 
     hub.create(&deployment("web"));

@@ -76,11 +76,11 @@ fn bad_input_is_refused_with_its_cause_and_the_server_goes_on() {
     let old_version =
         String::from_utf8(recorded("restart")).unwrap().replace("k8s.io/v1\",\"request", "k8s.io/v1beta1\",\"request");
     for (body, status, cause) in [
-        (&b""[..], 400, "where the text ends"),
+        (&b""[..], 400, "EOF while parsing"),
         (b"{}", 400, "it has no request"),
         (b"[]", 400, "it has no request"),
         (b"\xff\xfe", 400, "not UTF-8"),
-        (&recorded("restart")[..5000], 400, "where the text ends"),
+        (&recorded("restart")[..5000], 400, "EOF while parsing"),
         (&[b'['; 100_000], 400, "not an AdmissionReview"),
         (old_version.as_bytes(), 400, "must be admission.k8s.io/v1"),
         (&vec![b' '; 33 << 20], 413, "larger than 32 MiB"),

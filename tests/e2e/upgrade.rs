@@ -1,4 +1,4 @@
-//! `helm upgrade` from the chart of release 0.1.0, under a steady stream of syncer writes.
+//! `helm upgrade` from the last release's chart, under a steady stream of syncer writes.
 //!
 //! The old pods run today's binary, unless `KUBE_RETAIN_RELEASED_BINARY` names that release's.
 
@@ -20,6 +20,7 @@ fn upgrade_from_released_chart(helm: &'static str, upgrade: impl FnOnce(&mut Rel
     release.cluster.kubectl_apply(&keeping("from-cluster", "progressDeadlineSeconds")).success();
     release.cluster.kubectl("wait retentionpolicy/from-cluster --for=condition=Ready --timeout=120s");
     let keys = api.get(SECRET)["data"].take();
+    assert_has(release.try_upgrade("--reuse-values").ending_with(1), &["upgrade with --reset-then-reuse-values"]);
 
     let by_policies = json!({"revisionHistoryLimit": 3, "progressDeadlineSeconds": 900});
     let local_change = merged(restart_patch(STAMP), json!({"spec": merged(by_policies, json!({"replicas": 0}))}));
@@ -32,7 +33,7 @@ fn upgrade_from_released_chart(helm: &'static str, upgrade: impl FnOnce(&mut Rel
 
     assert_eq!(release.node().exit_codes, [0; 2]);
     assert_eq!(api.get(SECRET)["data"], keys);
-    assert_eq!(release.ca_bundles(), vec![from_base64(&keys["ca.crt"]); 3]);
+    assert_eq!(release.ca_bundles(), vec![from_base64(&keys["ca.crt"]); 8]);
     release.cluster.kubectl("get retentionpolicy/from-cluster");
     release.cluster.kubectl("get retentionholds");
     release.cluster.kubectl(&format!("annotate deployment/a --overwrite {BASELINE}=forged"));
@@ -41,7 +42,7 @@ fn upgrade_from_released_chart(helm: &'static str, upgrade: impl FnOnce(&mut Rel
 }
 
 #[test]
-fn helm_3_with_reuse_values_loses_nothing() {
+fn helm_3_with_reused_values_loses_nothing() {
     upgrade_from_released_chart("helm3", Release::upgrade_reusing_values);
 }
 
@@ -51,4 +52,40 @@ fn helm_4_loses_nothing_and_an_empty_list_of_policies_then_clears_them() {
     release.upgrade(json!({"policies": []}));
     let spec = release.cluster.api.karmada().put(&labelled(deployment("a")))["spec"].take();
     assert!(includes(&spec, &json!({"revisionHistoryLimit": 10, "progressDeadlineSeconds": 900})), "{spec}");
+}
+
+/// While an upgrade rolls, each write may reach a replica of either version.
+#[test]
+#[ignore = "needs the last release's binary in KUBE_RETAIN_RELEASED_BINARY"]
+fn old_and_new_replicas_that_answer_in_turn_lose_and_swallow_nothing() {
+    let cluster = Cluster::start("");
+    let rules = policy("all", &deployment(""), json!({"rules": [{"path": "spec"}]}));
+    let flags = [PRESETS, "--syncer-user=via-*", "--policy", &cluster.folder.write("policy.json", rules.to_string())];
+    let replicas = [("via-old", released_binary()), ("via-new", BINARY.into())].map(|(user, binary)| {
+        let replica = Webhook::start_with(std::process::Command::new(binary), &flags);
+        let condition = json!({"name": "its-turn", "expression": format!("request.userInfo.username == '{user}'")});
+        cluster.register_for_all(user, replica.address, &replica.ca(), json!({"matchConditions": [condition]}));
+        cluster.wait_until_reviewed(&cluster.api.as_user(user, "probe"));
+        (user, replica)
+    });
+    for (style, first) in Style::ALL.into_iter().flat_map(|style| [(style, 0), (style, 1)]) {
+        let name = format!("{style:?}-{first}").to_lowercase();
+        let mut turns = replicas.iter().cycle().skip(first);
+        let mut sync = |version: u32, cpu: &str| {
+            let app = json!({"name": "app", "image": format!("app:{version}"), "env": [{"name": "DEBUG", "value": "on"}], "resources": {"requests": {"cpu": cpu}}});
+            let manifest = with_pod(deployment(&name), json!({"containers": [app]}));
+            let live = style.sync_as(&cluster.api, turns.next().unwrap().0, &manifest, "").unwrap().json();
+            assert_eq!(*image_of(&live), format!("app:{version}"), "{name}");
+            (requests_of(&live)["cpu"].clone(), live["spec"]["template"]["spec"]["containers"][0]["env"].is_null())
+        };
+        sync(1, "100m");
+        cluster.kubectl(&format!("set resources deployment/{name} --requests=cpu=500m"));
+        cluster.kubectl(&format!("set env deployment/{name} DEBUG-"));
+        // The hub goes on, catches up with the local value, and then rules it again.
+        for (version, hubs, expected) in
+            [(2, "100m", "500m"), (3, "100m", "500m"), (4, "500m", "500m"), (5, "700m", "700m"), (6, "800m", "800m")]
+        {
+            assert_eq!(sync(version, hubs), (json!(expected), true), "{name} at version {version}");
+        }
+    }
 }

@@ -1,3 +1,6 @@
+{{- if not (hasKey .Values "checkMerges") }}
+  {{- fail "--reuse-values hides this chart's new values: upgrade with --reset-then-reuse-values" }}
+{{- end }}
 {{- if and .Values.hostNetwork (eq (int .Values.port) 10250) }}
   {{- fail "with hostNetwork, port 10250 is the kubelet's: set port to one that is free on the nodes" }}
 {{- end }}

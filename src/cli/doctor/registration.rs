@@ -11,7 +11,8 @@ const RESTORE: &str = "Run helm upgrade to restore the configuration.";
 pub fn check(installation: &Installation) -> Vec<Finding> {
     let registration = &installation.registration;
     let resources = registration.update_rules().flat_map(|rule| rule.resources.iter().flatten());
-    let resources: Vec<_> = resources.map(String::as_str).collect();
+    let mut seen = std::collections::HashSet::new();
+    let resources: Vec<_> = resources.map(String::as_str).filter(|resource| seen.insert(*resource)).collect();
     if resources.is_empty() {
         return vec![failure("the webhook is sent no updates", RESTORE)];
     }

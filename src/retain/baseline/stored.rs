@@ -21,7 +21,10 @@ const LONG_BYTES: usize = 256;
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Stored<Hub, Rules> {
+    /// The oldest version whose readers understand it. While an upgrade rolls, such replicas review writes too.
     v: u32,
+    /// The version that it is written in. Version 1 has no such field.
+    form: Option<u32>,
     /// So that a copy of the annotation on another object counts as none.
     object: Fingerprint,
     /// Which key a Secret's digests were made with.
@@ -68,7 +71,7 @@ impl<'a> Baseline<'a> {
         let write = evidence.write;
         let stored: Stored<&RawValue, Vec<Covered>> =
             serde_json::from_str(Some(text).filter(|text| text.len() <= MAX_BYTES)?).ok()?;
-        let Stored { v: version @ 1..=VERSION, object, key, rules, hub, held_back, unknown, annotations, .. } = stored
+        let Stored { v: 1..=VERSION, form, object, key, rules, hub, held_back, unknown, annotations, .. } = stored
         else {
             return None;
         };
@@ -82,7 +85,7 @@ impl<'a> Baseline<'a> {
         // A command has no key. It still sees in a stored Secret which keys were changed or removed here.
         let is_at_rest = write.baseline_key.is_none() && std::ptr::eq(write.desired, write.observed);
         let has_other_key = key.is_some() && key != write.baseline_key.map(|key| key.id()) && !is_at_rest;
-        if has_other_key || (version == VERSION && evidence.ownership.has_unreviewed_sync()) {
+        if has_other_key || (form.is_some() && evidence.ownership.has_unreviewed_sync()) {
             return Some(baseline.forgotten());
         }
         if hub.get().contains("256~") {
@@ -95,7 +98,7 @@ impl<'a> Baseline<'a> {
                 Some(evidence.schema.root().without_defaults(&covered.ok()?))
             });
         }
-        Some(if version == 1 { version_1::migrated(baseline, stored.applied.as_ref(), evidence) } else { baseline })
+        Some(if form.is_none() { version_1::migrated(baseline, stored.applied.as_ref(), evidence) } else { baseline })
     }
 
     /// Turns back the digests of subtrees that the hub has not changed.
@@ -110,8 +113,11 @@ impl<'a> Baseline<'a> {
         let key = if object.is_secret() { Some(evidence.write.baseline_key?) } else { None };
         let digests = Digests::of(object, key);
         let text = |tree: &Json<'a>, most_bytes: usize| {
+            let is_plain =
+                key.is_none() && most_bytes == LONG_BYTES && self.unknown.is_empty() && !self.awaits_adoption;
             let stored = Stored {
-                v: VERSION,
+                v: if is_plain { 1 } else { VERSION },
+                form: Some(VERSION),
                 object: identity(object),
                 key: key.map(|key| key.id()),
                 rules: &self.rules,

@@ -22,6 +22,12 @@ impl<'e, 'w, 'a> Apply<'e, 'w, 'a> {
         }
     }
 
+    /// When a manifest drops `serviceAccountName`, the API server fills it in again from the stored `serviceAccount`.
+    fn has_an_alias(&self, path: &FieldPath<'a>) -> bool {
+        let alias = path.parent().and_then(|holder| self.ownership.schema.at(holder).alias());
+        alias.is_some_and(|(_, field)| field == path.field())
+    }
+
     /// A manifest that has `stringData.a` sets `data.a`, but does not own it.
     fn is_applied(&self, path: &FieldPath<'a>) -> bool {
         let is_secret_data = self.is_secret && path.parent().is_some_and(|map| map.is(&["data"]));
@@ -43,7 +49,7 @@ impl<'a> Source<'a> for Apply<'_, '_, 'a> {
             Some(_) if self.ownership.include_another_syncer(&owners) => true,
             Some(_) if self.ownership.are_only_local(&owners) => self.has_other_appliers,
             // A CRD's default has no owner. A baseline has it if a whole object was written before.
-            Some(_) => written == base,
+            Some(_) => written == base && !self.has_an_alias(path),
         };
         if is_unknown { Mention::Unknown } else { Mention::Absent }
     }

@@ -10,11 +10,17 @@ use crate::retain::marks::LAST_APPLIED;
 pub struct Patch<'e, 'w, 'a> {
     evidence: &'e Evidence<'w, 'a>,
     has_last_applied: bool,
+    /// Then a field may have another path in that manifest.
+    is_in_another_version: bool,
 }
 
 impl<'e, 'w, 'a> Patch<'e, 'w, 'a> {
     pub fn new(evidence: &'e Evidence<'w, 'a>) -> Self {
-        Self { evidence, has_last_applied: last_applied_text(evidence).is_some() }
+        let text = last_applied_text(evidence);
+        let api_version = text.and_then(|text| Json::Raw(text).opened().get("apiVersion").map(Json::expanded));
+        let is_in_another_version =
+            api_version.is_some_and(|its| its.as_str() != Some(evidence.write.desired.api_version()));
+        Self { evidence, has_last_applied: text.is_some(), is_in_another_version }
     }
 }
 
@@ -24,7 +30,7 @@ impl<'a> Source<'a> for Patch<'_, '_, 'a> {
         // Of a struct, the covered part may be empty where the whole is not.
         let is_changed =
             written != observed && !(written.is_some_and(Json::is_map) && observed.is_some_and(Json::is_map));
-        if !self.has_last_applied {
+        if !self.has_last_applied || (self.is_in_another_version && last_applied.or(replaced).is_none()) {
             return match written {
                 _ if !is_changed => Mention::Unknown,
                 Some(_) => Mention::Set,

@@ -39,7 +39,7 @@ const VERSION_1: &str = concat!(
 );
 
 const VERSION_2: &str = concat!(
-    r#"{"v":2,"object":14509912209904797672,"rules":[{"name":"p0","rule":{"path":"data"}}],"#,
+    r#"{"v":1,"form":2,"object":14509912209904797672,"rules":[{"name":"p0","rule":{"path":"data"}}],"#,
     r#""hub":{"data":{"a":"sha256~k-MuQTh3mPnMiE_4s2QdAtmA","b":"2"}},"heldBack":[2538596100536516545]}"#,
 );
 
@@ -121,7 +121,7 @@ fn one_of_another_object_or_version_counts_as_none() {
         let live = with_metadata(live.clone(), change);
         sync(Value::from_iter([("data", json!({"a": "2"})), ("metadata", json!({}))]), live, until("data")).kept.len()
     };
-    let later = text_of(&live).replace(r#""v":2"#, r#""v":3"#);
+    let later = text_of(&live).replace(r#""v":1"#, r#""v":3"#);
     assert_eq!(
         [kept(json!({})), kept(json!({"name": "copy"})), kept(json!({"annotations": {BASELINE: later}}))],
         [0, 1, 1]
@@ -253,6 +253,6 @@ proptest! {
         stored["hub"]["spec"] = trees[1].clone();
         live["metadata"]["annotations"][BASELINE] = stored.to_string().into();
         let result = sync(widget(trees[2].clone()), live, until("spec")).result;
-        prop_assert!(text_of(&result).starts_with(r#"{"v":2,"#), "{}", result);
+        prop_assert!(text_of(&result).contains(r#""form":2,"#), "{}", result);
     }
 }

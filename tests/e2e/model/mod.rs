@@ -2,15 +2,14 @@
 //!
 //! `MODEL_STORIES` says how many, and `MODEL_FIRST` the first one's seed.
 
-mod cron_jobs;
+mod deployment;
+mod kinds;
 mod knobs;
 mod story;
 
-use std::net::SocketAddr;
 use std::thread;
 
-use base64::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::story::Story;
 use crate::support::*;
@@ -20,46 +19,40 @@ const BYPASS: &str = "bypass";
 const INJECTOR_LABEL: &str = "injector";
 const WORKERS: usize = 2;
 
-/// The API server calls webhooks in order of their configurations' names.
-fn register(cluster: &Cluster, name: &str, address: SocketAddr, ca: &str, scope: Value) {
-    let rule = json!({"operations": ["CREATE", "UPDATE"], "apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"]});
-    let webhook = json!({
-        "name": "model.example.com", "sideEffects": "NoneOnDryRun", "admissionReviewVersions": ["v1"], "timeoutSeconds": 30,
-        "rules": [rule], "clientConfig": {"url": format!("https://{address}/mutate"), "caBundle": BASE64_STANDARD.encode(ca)},
-    });
-    cluster
-        .api
-        .send("POST", WEBHOOKS, &json!({"metadata": {"name": name}, "webhooks": [merged(webhook, scope)]}))
-        .unwrap()
-        .json();
-}
-
 #[test]
 fn local_changes_stay_and_the_hubs_land_in_any_story() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let first = setting("MODEL_FIRST", 0);
-    let count = setting("MODEL_STORIES", 250);
+    let count = setting("MODEL_STORIES", 280);
 
     let cluster = Cluster::start("");
+    cluster.install_crd();
+    cluster.install_kind("example.com", "v1", "Gadget", gadget_schema());
     let policies = ["IfLocal", "UntilHubChanges"].map(|keep| {
         let name = format!("everything-{}", keep.to_lowercase());
-        let rules = ["spec", "metadata.labels"].map(|path| json!({"path": path, "keep": keep}));
-        policy(&name, &deployment(""), json!({"names": [format!("{name}-*")], "rules": rules}))
+        let rules = ["spec", "data", "rules", "metadata.labels"].map(|path| json!({"path": path, "keep": keep}));
+        policy(&name, &object("*", "*", json!({})), json!({"names": [format!("{name}-*")], "rules": rules}))
     });
-    let webhook =
-        Webhook::start(&[PRESETS, "--policy", &cluster.folder.write("policies.json", json!(policies).to_string())]);
+    let policies = cluster.folder.write("policies.json", json!(policies).to_string());
+    let webhook = Webhook::start(&[PRESETS, "--policy", &policies, "--kubeconfig", &cluster.kubeconfig, "--no-events"]);
+    // The API server calls webhooks in order of their configurations' names.
     let (address, ca) = injector::start(&cluster.folder);
     for (name, label) in [("a-injector", "Before"), ("z-injector", "After")] {
-        register(&cluster, name, address, &ca, json!({"objectSelector": {"matchLabels": {INJECTOR_LABEL: label}}}));
+        cluster.register_for_all(
+            name,
+            address,
+            &ca,
+            json!({"objectSelector": {"matchLabels": {INJECTOR_LABEL: label}}}),
+        );
     }
     let is_no_bypass = json!({"name": "no-bypass", "expression": format!("request.userInfo.username != '{BYPASS}'")});
-    register(&cluster, "kube-retain", webhook.address, &webhook.ca(), json!({"matchConditions": [is_no_bypass]}));
+    cluster.register_for_all("kube-retain", webhook.address, &webhook.ca(), json!({"matchConditions": [is_no_bypass]}));
     cluster.wait_until_reviewed(&cluster.api.karmada());
 
     let api = &cluster.api;
-    let knobs = &knobs::all();
+    let kinds = &kinds::all();
     let play = move |seed| {
-        let mut story = Story::new(seed, api, knobs);
+        let mut story = Story::new(seed, api, kinds);
         story.play().err().map(|failure| format!("{}\n  FAILED: {failure}", story.log.join("\n  ")))
     };
     let failures: Vec<String> = thread::scope(|scope| {

@@ -1,8 +1,11 @@
-//! One Deployment's life: the hub and people here change it by turns, and each sync is held against the model.
+//! One object's life: the hub and people here change it by turns, and each sync is held against the model.
+
+use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::kinds::Kind;
 use super::knobs::{self, Knob, Nature};
 use super::{BYPASS, INJECTOR_LABEL};
 use crate::support::*;
@@ -40,7 +43,7 @@ enum Coverage {
 pub struct Story<'s> {
     api: &'s Api,
     rng: Rng,
-    all_knobs: &'s [Knob],
+    kind: &'s Kind,
     knobs: Vec<&'s Knob>,
     style: Style,
     keep: Keep,
@@ -52,12 +55,17 @@ pub struct Story<'s> {
 }
 
 impl<'s> Story<'s> {
-    pub fn new(seed: u64, api: &'s Api, all_knobs: &'s [Knob]) -> Self {
+    pub fn new(seed: u64, api: &'s Api, kinds: &'s [Kind]) -> Self {
         let mut rng = Rng::with_seed(seed);
+        // The first kind is the Deployment, which has the most fields and so gets more stories.
+        let kind = &kinds[rng.usize(..kinds.len() + 3).saturating_sub(3)];
+        let (kind_name, all_knobs) = (kind.manifest["kind"].as_str().unwrap(), &kind.knobs);
         let style = rng.choice(Style::ALL).unwrap();
         let keep = rng.choice([Keep::IfLocal, Keep::UntilHubChanges]).unwrap();
         let injector = rng.choice([Injector::None, Injector::None, Injector::Before, Injector::After]).unwrap();
         let coverage = rng.choice([Coverage::Everything, Coverage::Everything, Coverage::Narrow]).unwrap();
+        let (injector, coverage) =
+            if kind_name == "Deployment" { (injector, coverage) } else { (Injector::None, Coverage::Everything) };
         // Neighbours in the table bear on each other.
         let start = rng.usize(..all_knobs.len());
         let mut knobs: Vec<_> = all_knobs.iter().cycle().skip(start).take(KNOBS_IN_A_STORY / 2).collect();
@@ -68,10 +76,12 @@ impl<'s> Story<'s> {
             metadata["annotations"]["kube-retain.dev/keep"] =
                 NARROW_PATHS.map(|path| format!("{keep:?}: {path}\n")).concat().into();
         }
-        let synced =
-            merged(deployment(&format!("{coverage:?}-{keep:?}-{seed}").to_lowercase()), json!({"metadata": metadata}));
-        let log = vec![format!("story {seed}: {style:?}, {keep:?}, {coverage:?}, injector {injector:?}")];
-        Self { api, rng, all_knobs, knobs, style, keep, injector, coverage, synced, log }
+        let synced = merged(
+            named(kind.manifest.clone(), &format!("{coverage:?}-{keep:?}-{seed}").to_lowercase()),
+            json!({"metadata": metadata}),
+        );
+        let log = vec![format!("story {seed}: {kind_name}, {style:?}, {keep:?}, {coverage:?}, injector {injector:?}")];
+        Self { api, rng, kind, knobs, style, keep, injector, coverage, synced, log }
     }
 
     pub fn play(&mut self) -> Result<(), String> {
@@ -98,7 +108,7 @@ impl<'s> Story<'s> {
             self.turn_a_knob("hub", &mut manifest);
         }
         let trial = merged(manifest.clone(), json!({"metadata": {"name": "trial", "labels": {INJECTOR_LABEL: null}}}));
-        let collection = "/apis/apps/v1/namespaces/default/deployments?dryRun=All";
+        let collection = &format!("{}?dryRun=All", collection_of(&trial));
         if changes > 0 && self.api.as_user(BYPASS, "trial").send("POST", collection, &trial).unwrap().status != 201 {
             self.log.truncate(logged);
             return None;
@@ -107,9 +117,10 @@ impl<'s> Story<'s> {
     }
 
     fn turn_a_knob(&mut self, who: &str, object: &mut Value) {
-        if self.rng.usize(..8) == 0 {
-            let list = self.rng.choice(knobs::lists()).unwrap();
-            knobs::reverse(object, &list);
+        if self.rng.usize(..8) == 0
+            && let Some(list) = self.rng.choice(&self.kind.reordered)
+        {
+            knobs::reverse(object, list);
             return self.log.push(format!("{who} reverses {list}"));
         }
         let knob = *self.rng.choice(&self.knobs).unwrap();
@@ -155,19 +166,28 @@ impl<'s> Story<'s> {
             let alone = self.style.sync_as(self.api, BYPASS, &manifest, "dryRun=All").unwrap();
             return if alone.status == 200 { Err("it would be accepted without kube-retain".into()) } else { Ok(()) };
         }
-        let warnings =
-            Vec::from_iter(reply.headers.get_all("warning").iter().map(|text| text.to_str().unwrap())).join("\n    ");
+        let warnings = reply.warnings();
         self.log.push(format!("sync {warnings}"));
         let after = reply.json();
-        for knob in self.all_knobs {
+        for knob in &self.kind.knobs {
             let [base, hub, here, result] = [&self.synced, &manifest, &before, &after].map(|object| knob.read(object));
-            let may_give_way = warnings.contains("gives way");
-            if self.expected(knob, &base, &hub, &here, may_give_way).is_some_and(|expected| *expected != result) {
+            let is_as_expected = match self.expected(knob, &base, &hub, &here, knob.gave_way(&warnings)) {
+                Some(expected) => *expected == result,
+                None if knob.nature == Nature::KeylessList => {
+                    items(&result) == self.expected_items([&base, &hub, &here].map(items))
+                }
+                None => true,
+            };
+            if !is_as_expected {
                 return Err(format!(
                     "{} is {result}; the hub went from {base} to {hub}, and here it was {here}",
                     knob.path
                 ));
             }
+        }
+        let [hubs, ours, granted] = [&manifest, &before, &after].map(self.kind.grants);
+        if let Some(access) = granted.iter().find(|access| !hubs.contains(*access) && !ours.contains(*access)) {
+            return Err(format!("neither side allows {access}"));
         }
         self.synced = manifest;
 
@@ -202,21 +222,39 @@ impl<'s> Story<'s> {
         let is_covered = self.coverage == Coverage::Everything || knob.is_narrowly_covered;
         let changed_here = here != base;
         let hub_changed = hub != base;
-        let is_doubled = here.is_array() || (base.is_null() && !hub.is_null() && !here.is_null() && hub != here);
         match knob.nature {
             // What an apply or a patch leaves of an uncovered field is up to Kubernetes.
             _ if !is_covered && (self.style != Style::Update || knob.path.starts_with("metadata")) => None,
             _ if !is_covered => Some(hub),
             // It stays for as long as a local mount needs it.
-            _ if knob.path.contains("volumes") && hub.is_null() => None,
-            Nature::KeylessItem if is_doubled => None,
+            _ if knob.path.contains("volumes/") && hub.is_null() => None,
             _ if !changed_here || hub == here => Some(hub),
             Nature::Entangled | Nature::Composite if may_give_way => None,
             _ if !hub_changed => Some(here),
-            Nature::Composite => None,
-            Nature::Item | Nature::KeylessItem if hub.is_null() => Some(hub),
+            Nature::Composite | Nature::KeylessList => None,
+            Nature::Item if hub.is_null() => Some(hub),
             _ if self.keep == Keep::UntilHubChanges => Some(hub),
             _ => Some(here),
         }
     }
+
+    /// For a list with no key that both sides changed.
+    fn expected_items(&self, [base, hub, here]: [BTreeSet<String>; 3]) -> BTreeSet<String> {
+        let is_removed = |item: &&String| base.contains(*item) && !(hub.contains(*item) && here.contains(*item));
+        let merged: BTreeSet<_> = hub.union(&here).filter(|item| !is_removed(item)).cloned().collect();
+        let may_be_an_edit_of_one_item = base.iter().any(|item| !hub.contains(item) && !here.contains(item))
+            && here.iter().any(|item| !base.contains(item) && !hub.contains(item));
+        let is_emptied = merged.is_empty() && !hub.is_empty() && !here.is_empty();
+        match self.keep {
+            _ if !may_be_an_edit_of_one_item && !is_emptied => merged,
+            Keep::IfLocal => here,
+            Keep::UntilHubChanges => hub,
+        }
+    }
+}
+
+fn items(of: &Value) -> BTreeSet<String> {
+    let mut sorted = of.clone();
+    sorted.sort_all_objects();
+    list(&sorted).iter().map(Value::to_string).collect()
 }

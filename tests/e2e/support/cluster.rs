@@ -123,8 +123,17 @@ impl Cluster {
 
     /// A namespaced kind that takes any fields.
     pub fn install_custom_kind(&self, group: &str, version: &str, kind: &str) {
+        self.install_kind(
+            group,
+            version,
+            kind,
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+        );
+    }
+
+    pub fn install_kind(&self, group: &str, version: &str, kind: &str, schema: Value) {
         let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let schema = json!({"openAPIV3Schema": schema});
         let spec = json!({
             "group": group,
             "scope": "Namespaced",
@@ -161,6 +170,20 @@ impl Cluster {
         self.wait_until_reviewed(&self.api.karmada());
     }
 
+    /// Registers a webhook for creations and updates of every kind in the default namespace. `more` is merged into it.
+    pub fn register_for_all(&self, name: &str, address: std::net::SocketAddr, ca: &str, more: Value) {
+        let rule = json!({"operations": ["CREATE", "UPDATE"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "scope": "Namespaced"});
+        let webhook = json!({
+            "name": "retain.kube-retain.dev", "sideEffects": "NoneOnDryRun", "admissionReviewVersions": ["v1"], "timeoutSeconds": 30,
+            "rules": [rule], "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}},
+            "clientConfig": {"url": format!("https://{address}/mutate"), "caBundle": BASE64_STANDARD.encode(ca)},
+        });
+        self.api
+            .send("POST", WEBHOOKS, &json!({"metadata": {"name": name}, "webhooks": [merged(webhook, more)]}))
+            .unwrap()
+            .json();
+    }
+
     /// Registers the webhooks of a rendered chart, with their conditions, but calls this address in place of the Service.
     pub fn register_as_rendered(&self, chart: &[Value], address: std::net::SocketAddr, ca: &str) {
         let mut configuration = of_kind(chart, "MutatingWebhookConfiguration").clone();
@@ -186,12 +209,13 @@ impl Cluster {
     }
 }
 
-fn collection_of(object: &Value) -> String {
+pub fn collection_of(object: &Value) -> String {
     let api_version = object["apiVersion"].as_str().unwrap();
     let kind = object["kind"].as_str().unwrap();
     let root = if api_version == "v1" { "api" } else { "apis" };
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
-    format!("/{root}/{api_version}/namespaces/{namespace}/{}s", kind.to_lowercase())
+    let plural = format!("{}s", kind.to_lowercase()).replace("sss", "sses").replace("cys", "cies");
+    format!("/{root}/{api_version}/namespaces/{namespace}/{plural}")
 }
 
 pub fn path_of(object: &Value) -> String {
@@ -278,6 +302,13 @@ impl Api {
             (ready["reason"] == reason && ready["observedGeneration"] == object["metadata"]["generation"])
                 .then(|| ready["message"].as_str().unwrap().to_owned())
         })
+    }
+
+    /// The messages of an object's Events with this reason.
+    pub fn events(&self, name: &str, reason: &str) -> String {
+        let path =
+            format!("/api/v1/namespaces/default/events?fieldSelector=involvedObject.name%3D{name},reason%3D{reason}");
+        list(&self.get(&path)["items"]).iter().filter_map(|event| event["message"].as_str()).collect()
     }
 
     pub fn replica_sets(&self, app: &str) -> Vec<Value> {

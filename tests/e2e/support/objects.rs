@@ -102,3 +102,30 @@ pub fn from_base64(text: &Value) -> String {
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+pub fn object(api_version: &str, kind: &str, fields: Value) -> Value {
+    merged(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "any"}}), fields)
+}
+
+pub fn named(object: Value, name: &str) -> Value {
+    merged(object, json!({"metadata": {"name": name}}))
+}
+
+/// Of the custom kind Gadget in example.com/v1. It has a keyed list, an atomic struct, a `oneOf` and a CEL rule.
+pub fn gadget_schema() -> Value {
+    let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let of = |properties: Value| json!({"type": "object", "properties": properties});
+    let variable = merged(of(json!({"id": text, "value": text, "valueFrom": text})), json!({"required": ["id"]}));
+    let spec = of(json!({
+        "owner": text,
+        "min": number,
+        "max": number,
+        "tags": {"type": "array", "items": text},
+        "volumes": {"type": "array", "items": of(json!({"id": text, "size": number, "type": text}))},
+        "env": {"type": "array", "items": variable, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"]},
+        "window": merged(of(json!({"start": number, "end": number})), json!({"x-kubernetes-map-type": "atomic"})),
+        "source": merged(of(json!({"git": text, "oci": text})), json!({"oneOf": [{"required": ["git"]}, {"required": ["oci"]}]})),
+    }));
+    let ordered = json!([{"rule": "!has(self.min) || !has(self.max) || self.min <= self.max", "message": "min must not exceed max"}]);
+    of(json!({"spec": merged(spec, json!({"x-kubernetes-validations": ordered}))}))
+}

@@ -11,6 +11,10 @@ use std::time::{Duration, Instant};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kube-retain");
 
+pub fn released_binary() -> String {
+    std::env::var("KUBE_RETAIN_RELEASED_BINARY").expect("KUBE_RETAIN_RELEASED_BINARY")
+}
+
 pub fn project(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }

@@ -15,8 +15,8 @@ pub const SECRET: &str = "/api/v1/namespaces/retain-system/secrets/kube-retain-t
 pub const CONFIGURATION: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/kube-retain";
 
 const CHART: &str = "charts/kube-retain";
-/// What `helm package` made of the chart at that release.
-const RELEASED_CHART: &str = "tests/released/kube-retain-0.1.0.tgz";
+/// The commit of the last release.
+const RELEASED: &str = "4f1d8e2";
 
 /// Values that turn on each optional part of the chart.
 pub fn every_feature() -> Value {
@@ -35,7 +35,7 @@ pub fn every_feature() -> Value {
 
 pub fn helm_template(helm: &str, namespace: &str, values: &Value) -> Finished {
     let words =
-        ["template", "kube-retain", &project(CHART), "--namespace", namespace, "--kube-version=1.28.0", "--values=-"];
+        ["template", "kube-retain", &project(CHART), "--namespace", namespace, "--kube-version=1.30.0", "--values=-"];
     run(Command::new(helm).args(words).env("KUBECONFIG", "/dev/null"), values.to_string())
 }
 
@@ -59,8 +59,10 @@ pub struct Release {
 impl Release {
     /// Nothing is installed yet.
     pub fn prepare(helm: &'static str, apiserver_flags: &[&str]) -> Self {
-        let cluster =
-            Cluster::start_with("deployment,replicaset,endpointslice,serviceaccount,garbagecollector", apiserver_flags);
+        let cluster = Cluster::start_with(
+            "deployment,replicaset,endpointslice,serviceaccount,garbagecollector,clusterrole-aggregation",
+            apiserver_flags,
+        );
         cluster.kubectl("create namespace retain-system");
         cluster.kubectl("label namespace retain-system pod-security.kubernetes.io/enforce=restricted");
         let node = Arc::new(Mutex::new(Node::new(cluster.api.clone())));
@@ -86,23 +88,41 @@ impl Release {
     /// Installs, or upgrades with these values on top of the earlier ones, and waits for the rollout.
     pub fn upgrade(&mut self, values: Value) {
         json_patch::merge(&mut self.values, &values);
-        self.helm_upgrade(CHART, "--reset-values", &self.values);
+        self.helm_upgrade(&project(CHART), "--reset-values", &self.values);
     }
 
-    /// With `--reuse-values`, Helm keeps the old chart's defaults and does not see the new one's.
+    /// As the changelog says to.
     pub fn upgrade_reusing_values(&mut self, values: Value) {
         json_patch::merge(&mut self.values, &values);
-        self.helm_upgrade(CHART, "--reuse-values", &values);
+        self.helm_upgrade(&project(CHART), "--reset-then-reuse-values", &values);
     }
 
     pub fn install_released(&mut self, values: Value) {
+        let (archive, folder) = (self.cluster.folder.path("released.tar"), self.cluster.folder.path(""));
+        run(Command::new("git").args(["-C", &project(""), "archive", "--output", &archive, RELEASED, CHART]), "")
+            .success();
+        run(Command::new("tar").args(["-xf", &archive, "-C", &folder]), "").success();
         json_patch::merge(&mut self.values, &merged(values, json!({"image": {"tag": "released"}})));
-        self.helm_upgrade(RELEASED_CHART, "--reset-values", &self.values);
+        self.helm_upgrade(&self.cluster.folder.path(CHART), "--reset-values", &self.values);
+    }
+
+    /// Today's chart, with no wait for the rollout.
+    pub fn try_upgrade(&self, flag: &str) -> Finished {
+        run(
+            self.cluster.tool(self.helm).args([
+                "upgrade",
+                "kube-retain",
+                &project(CHART),
+                "--namespace=retain-system",
+                flag,
+            ]),
+            "",
+        )
     }
 
     fn helm_upgrade(&self, chart: &str, earlier_values: &str, values: &Value) {
         let mut helm = self.cluster.tool(self.helm);
-        helm.args(["upgrade", "--install", "kube-retain", &project(chart), "--namespace=retain-system"]);
+        helm.args(["upgrade", "--install", "kube-retain", chart, "--namespace=retain-system"]);
         run(helm.args([earlier_values, "--values=-"]), values.to_string()).success();
         self.wait_for_rollout();
     }

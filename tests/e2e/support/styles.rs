@@ -63,7 +63,11 @@ impl Style {
             Some(_) if self == Self::Update => api.send("PUT", &format!("{path}?{query}"), &object),
             Some(live) => {
                 let last = serde_json::from_str(live["metadata"]["annotations"][LAST_APPLIED].as_str().unwrap_or("{}"));
-                let patch = strategic_patch("", &with_last_applied(&last.unwrap()), &object);
+                let last = with_last_applied(&last.unwrap());
+                if manifest["apiVersion"].as_str().is_some_and(|version| version.starts_with("example.com/")) {
+                    return api.send("PATCH", &format!("{path}?{query}"), &merge_patch(&last, &object));
+                }
+                let patch = strategic_patch("", &last, &object);
                 api.send_typed("PATCH", &format!("{path}?{query}"), "application/strategic-merge-patch+json", &patch)
             }
         }
@@ -101,7 +105,7 @@ fn strategic_patch(field: &str, old: &Value, new: &Value) -> Value {
     let Some(fields) = new.as_object() else { return new.clone() };
     let mut patch: Map<_, _> = entries(old).map(|(key, _)| (key.clone(), Value::Null)).collect();
     for (key, value) in fields {
-        let Some(merge_key) = merge_key(key) else {
+        let Some(merge_key) = merge_key(key, &value[0]) else {
             patch.insert(key.clone(), strategic_patch(key, &old[key], value));
             continue;
         };
@@ -124,11 +128,20 @@ fn strategic_patch(field: &str, old: &Value, new: &Value) -> Value {
     patch.into()
 }
 
-fn merge_key(list: &str) -> Option<&'static str> {
+/// The same for a custom resource, whose lists are replaced whole.
+fn merge_patch(old: &Value, new: &Value) -> Value {
+    let Some(fields) = new.as_object() else { return new.clone() };
+    let mut patch: Map<_, _> = entries(old).map(|(key, _)| (key.clone(), Value::Null)).collect();
+    patch.extend(fields.iter().map(|(key, value)| (key.clone(), merge_patch(&old[key], value))));
+    patch.into()
+}
+
+fn merge_key(list: &str, item: &Value) -> Option<&'static str> {
     match list {
         "containers" | "initContainers" | "env" | "volumes" => Some("name"),
         "volumeMounts" => Some("mountPath"),
-        "ports" => Some("containerPort"),
+        "ports" if item["port"].is_null() => Some("containerPort"),
+        "ports" => Some("port"),
         _ => None,
     }
 }
@@ -142,11 +155,15 @@ pub fn take_over_kubectls_fields(api: &Api, path: &str) {
 
 /// The JSONPatch operation for that, if there is anything to take over.
 pub fn takeover_of_kubectls_fields(live: &Value) -> Option<Value> {
+    takeover_by("kustomize-controller", live)
+}
+
+pub fn takeover_by(manager: &str, live: &Value) -> Option<Value> {
     let all = list(&live["metadata"]["managedFields"]).to_vec();
     let is_kubectls =
         |entry: &Value| entry["manager"].as_str().unwrap().starts_with("kubectl") && entry["subresource"].is_null();
     let (taken, mut rest): (Vec<_>, Vec<_>) = all.into_iter().partition(is_kubectls);
-    let own = rest.iter_mut().find(|entry| entry["manager"] == "kustomize-controller");
+    let own = rest.iter_mut().find(|entry| entry["manager"] == manager);
     let own = own.filter(|_| !taken.is_empty())?;
     for entry in &taken {
         unite(&mut own["fieldsV1"], &entry["fieldsV1"]);

@@ -32,16 +32,20 @@ impl Webhook {
     }
 
     /// Its certificate is `tls.crt` in its folder. `command` ends in the binary.
-    pub fn start_with(mut command: Command, flags: &[&str]) -> Self {
+    pub fn start_with(command: Command, flags: &[&str]) -> Self {
+        let mut webhook = Self::launch(command, flags);
+        webhook.wait_until_ready();
+        webhook
+    }
+
+    pub fn launch(mut command: Command, flags: &[&str]) -> Self {
         let folder = Folder::new();
         let [certificate, key, ca] = folder.certificate("tls", "localhost");
         let [address, admin] = [(); 2].map(|()| SocketAddr::from(([127, 0, 0, 1], free_port())));
         command.args(["serve", "--listen", &address.to_string(), "--metrics-listen", &admin.to_string()]);
         command.args(["--tls-cert", &certificate, "--tls-key", &key]).args(flags);
         let process = Process::spawn(&mut command, folder.path("webhook.log"));
-        let mut webhook = Self { process, folder, address, admin, http: Http::new(Some(&ca)), command };
-        webhook.wait_until_ready();
-        webhook
+        Self { process, folder, address, admin, http: Http::new(Some(&ca)), command }
     }
 
     pub fn restart(&mut self) {

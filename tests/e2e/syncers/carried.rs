@@ -100,7 +100,7 @@ pub fn a_field_that_the_hub_drops_to_its_default_follows_the_hub_again(member: &
     }
 }
 
-pub fn string_data_is_the_hubs_word_on_data(member: &Member) {
+pub fn string_data_stands_for_data(member: &Member) {
     for style in Style::ALL {
         let metadata = json!({"name": format!("text-{style:?}").to_lowercase()});
         let secret =

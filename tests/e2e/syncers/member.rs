@@ -20,8 +20,7 @@ impl Member {
         let secrets = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]});
         let chart = render(json!({"syncers": syncers, "webhook": {"extraRules": [autoscalers, secrets]}}));
         let arguments = list(&container_of(of_kind(&chart, "Deployment"))["args"]).iter().filter_map(Value::as_str);
-        let mut flags: Vec<_> =
-            arguments.filter(|flag| flag.starts_with("--syncer") || flag.starts_with("--local-manager")).collect();
+        let mut flags: Vec<_> = arguments.filter(|flag| flag.starts_with("--syncer")).collect();
         flags.extend(["--kubeconfig", &cluster.kubeconfig]);
 
         let webhook = Webhook::start(&flags);

@@ -31,7 +31,7 @@ fn local_changes_stay_and_the_hubs_land_under_each_syncer() {
         carried::a_map_that_both_sides_emptied_comes_to_rest,
         carried::the_defaults_of_an_adopted_object_give_way,
         carried::a_field_that_the_hub_drops_to_its_default_follows_the_hub_again,
-        carried::string_data_is_the_hubs_word_on_data,
+        carried::string_data_stands_for_data,
         carried::an_apply_drops_a_field_that_is_a_default_elsewhere,
         carried::a_dropped_alternative_leaves_no_owner_behind,
         carried::a_carried_request_leaves_the_baseline_as_it_is,

@@ -109,5 +109,5 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     };
     // Whatever was there, the write leaves a baseline that is whole again.
     let next: Value = serde_json::from_str(baseline_of(&sync("third", &text))).unwrap();
-    REAL.with(|real| assert_eq!((&next["v"], &next["object"]), (&real["v"], &real["object"])));
+    REAL.with(|real| assert_eq!((&next["form"], &next["object"]), (&real["form"], &real["object"])));
 });

@@ -1,0 +1,156 @@
+//! A merge that the API server would refuse costs the fewest local values, and never blocks a release.
+
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// The hub's manifest, a local change, and the hub's next one, with which that change is invalid.
+struct Clash {
+    first: Value,
+    local: Value,
+    next: Value,
+    gives_way: &'static str,
+    /// A part of the local change that has to stay.
+    stays: Value,
+}
+
+fn clashes() -> Vec<Clash> {
+    let budget = |spec: Value| object("policy/v1", "PodDisruptionBudget", json!({"spec": spec}));
+    let gadget = |spec: Value| object("example.com/v1", "Gadget", json!({"spec": spec}));
+    let cron_job = |job: Value| {
+        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "app", "image": "app:1"}]});
+        let job = merged(json!({"completions": 5, "template": {"spec": pod}}), job);
+        object("batch/v1", "CronJob", json!({"spec": {"schedule": "@daily", "jobTemplate": {"spec": job}}}))
+    };
+    let sleeping = json!({"name": "app", "image": "app:1", "lifecycle": {"preStop": {"sleep": {"seconds": 20}}}});
+    let clash = |first, local: Value, next, gives_way, stays: Value| Clash {
+        first,
+        local: json!({"spec": merged(local, stays.clone())}),
+        next,
+        gives_way,
+        stays: json!({"spec": stays}),
+    };
+    vec![
+        clash(
+            budget(json!({})),
+            json!({"minAvailable": 2}),
+            budget(json!({"maxUnavailable": 1})),
+            "spec.minAvailable",
+            json!({"unhealthyPodEvictionPolicy": "AlwaysAllow"}),
+        ),
+        clash(
+            gadget(json!({"min": 1, "max": 10})),
+            json!({"min": 8}),
+            gadget(json!({"min": 1, "max": 5})),
+            "spec.min",
+            json!({"owner": "here"}),
+        ),
+        clash(
+            cron_job(json!({"completionMode": "Indexed"})),
+            json!({"jobTemplate": {"spec": {"backoffLimitPerIndex": 2}}}),
+            cron_job(json!({})),
+            "backoffLimitPerIndex",
+            json!({"suspend": true}),
+        ),
+        clash(
+            deployment("any"),
+            json!({"template": {"spec": {"containers": [sleeping]}}}),
+            with_pod(deployment("any"), json!({"terminationGracePeriodSeconds": 10})),
+            "lifecycle.preStop",
+            json!({"replicas": 7}),
+        ),
+    ]
+}
+
+fn start(cluster: &Cluster, kubeconfig: &str) -> Webhook {
+    let rules = policy("all", &object("*", "*", json!({})), json!({"rules": [{"path": "spec"}]}));
+    let policy = cluster.folder.write("policy.json", rules.to_string());
+    Webhook::start(&[PRESETS, "--policy", &policy, "--kubeconfig", kubeconfig])
+}
+
+fn cluster() -> Cluster {
+    let cluster = Cluster::start("");
+    cluster.install_crd();
+    cluster.install_kind("example.com", "v1", "Gadget", gadget_schema());
+    cluster
+}
+
+#[test]
+fn only_the_value_that_makes_a_merge_invalid_gives_way_and_the_writer_is_told() {
+    let cluster = cluster();
+    let webhook = start(&cluster, &cluster.kubeconfig);
+    cluster.register_for_all("kube-retain", webhook.address, &webhook.ca(), json!({}));
+    cluster.wait_until_reviewed(&cluster.api.karmada());
+    for (number, Clash { first, local, next, gives_way, stays }) in clashes().into_iter().enumerate() {
+        for style in Style::ALL {
+            let name = format!("{style:?}-{number}").to_lowercase();
+            let next = named(next.clone(), &name);
+            style.sync(&cluster.api, &named(first.clone(), &name)).unwrap().json();
+            cluster.api.patch(&path_of(&next), local.clone());
+
+            let desired = cluster.folder.write("desired.json", next.to_string());
+            let explained = cluster.kube_retain(&format!(
+                "explain {PRESETS} --desired {desired} --policy {}",
+                cluster.folder.path("policy.json")
+            ));
+            assert_has(explained.success(), &["gives way at", gives_way]);
+
+            let reply = style.sync(&cluster.api, &next).unwrap();
+            assert!(includes(&reply.json(), &stays), "{name}: {}", reply.body);
+            assert_has(reply.warnings(), &[&format!("{gives_way}, because the API server refuses it")]);
+            wait_until("the Event", || cluster.api.events(&name, "Reverted").contains(gives_way));
+        }
+    }
+    assert_has(cluster.api.events("update-1", "Reverted"), &["min must not exceed max"]);
+
+    // A write that is invalid by itself is refused for its own reason.
+    let invalid = merged(named(deployment("any"), "update-3"), json!({"spec": {"minReadySeconds": -1}}));
+    assert_has(Style::Update.sync(&cluster.api, &invalid).unwrap().body, &["spec.minReadySeconds"]);
+    assert_eq!(cluster.api.get(&path_of(&invalid))["spec"]["replicas"], 7);
+}
+
+#[test]
+fn with_no_verdict_a_write_is_denied_and_with_no_right_it_is_not_checked() {
+    let cluster = cluster();
+    let webhook = start(&cluster, &cluster.kubeconfig);
+    let from_the_hub = json!({"matchConditions": [{"name": "hub", "expression": format!("request.userInfo.username == '{KARMADA}'")}]});
+    cluster.register_for_all(
+        "kube-retain",
+        webhook.address,
+        &webhook.ca(),
+        merged(from_the_hub.clone(), json!({"timeoutSeconds": 4})),
+    );
+    cluster.wait_until_reviewed(&cluster.api.karmada());
+    let sync = |name, image| Style::Update.sync(&cluster.api, &with_image(deployment(name), image)).unwrap();
+    for name in ["tuned", "plain"] {
+        sync(name, "app:1").json();
+    }
+    cluster.kubectl("scale deployment/tuned --replicas=7");
+
+    // Another webhook that never answers makes each check hang.
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let checks = json!({"matchConditions": [{"name": "checks", "expression": "request.dryRun"}]});
+    cluster.register_for_all("silent", silent.local_addr().unwrap(), &webhook.ca(), checks);
+    let mut versions = (2..).map(|version| format!("app:{version}"));
+    let denial = wait_for("a denial", || {
+        let manifest = with_image(deployment("tuned"), &versions.next().unwrap());
+        Some(Style::Update.sync(&cluster.api, &manifest).unwrap()).filter(|reply| reply.status != 200)
+    });
+    assert_ne!(denial.status, 422, "Flux's force would delete the object");
+    assert_has(denial.body, &["spec.replicas", "release"]);
+    assert_eq!(image_of(&sync("plain", "app:2").json()), "app:2");
+
+    let reader = cluster.kubeconfig_of_new_account("reader");
+    cluster.kubectl("create clusterrole reader --verb=list,watch --resource=retentionpolicies,retentionholds");
+    cluster.kubectl("create clusterrolebinding reader --clusterrole=reader --serviceaccount=default:reader");
+    let powerless = start(&cluster, &reader);
+    cluster.kubectl("delete mutatingwebhookconfigurations kube-retain");
+    cluster.register_for_all("powerless", powerless.address, &powerless.ca(), from_the_hub);
+    wait_until("the other webhook", || {
+        sync("plain", "app:2").status == 200 && powerless.metric(&["reviews_total"]) > 0.0
+    });
+    assert_eq!(sync("tuned", "app:unchecked").json()["spec"]["replicas"], 7);
+    assert_eq!(powerless.metric(&["checks_total", "no_right"]), 1.0);
+}
