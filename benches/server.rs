@@ -70,7 +70,7 @@ fn beside_nginx() {
         let pairs: Vec<_> = (0..5).map(|_| (rate(&post, webhook.address), rate(&post, floor))).collect();
         let ours = median(pairs.iter().map(|(ours, _)| *ours).collect());
         let theirs = median(pairs.iter().map(|(_, theirs)| *theirs).collect());
-        let share = median(pairs.iter().map(|(ours, theirs)| ours / theirs).collect());
+        let share = ours / theirs;
         let peak = webhook.process.mebibytes("VmHWM");
         println!("| {name} | {ours:.0} | {theirs:.0} | {share:.2} | {idle:.0} | {peak:.0} |");
     }
@@ -118,6 +118,7 @@ fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
     let webhook = json!({
         "name": "retain.kube-retain.dev", "sideEffects": "NoneOnDryRun", "admissionReviewVersions": ["v1"],
         "rules": [updates()], "namespaceSelector": only_in(namespace),
+        "matchConditions": (namespace == "checked").then(|| json!([{"name": "not-our-own-check", "expression": "!request.dryRun"}])),
         "clientConfig": {"service": service, "caBundle": BASE64_STANDARD.encode(bundle)},
     });
     cluster
@@ -141,6 +142,11 @@ fn through_the_api_server() {
     let beta =
         ["--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"];
     let cluster = Cluster::start_with("", &beta);
+    cluster.install_crd();
+    let pause = policy("paused", &deployment(""), json!({"rules": [{"path": "spec.paused"}]}));
+    let pause = cluster.folder.write("paused.json", pause.to_string());
+    let checking =
+        webhook_for(&cluster, "checked", &["--policy", &pause, "--kubeconfig", &cluster.kubeconfig, "--no-events"]);
     let _webhooks = [webhook_for(&cluster, "idle", &["--syncer=none"]), webhook_for(&cluster, "webhook", &[])];
 
     let stamp = format!("{{'{RESTARTED_AT}': oldObject.spec.template.metadata.annotations['{RESTARTED_AT}']}}");
@@ -169,31 +175,39 @@ fn through_the_api_server() {
         let metadata = json!({"namespace": namespace, "resourceVersion": null, "managedFields": null});
         merged(template.clone(), json!({"metadata": metadata, "spec": {"minReadySeconds": number % 500}}))
     };
-    let namespaces = ["none", "policy", "idle", "webhook"];
+    let namespaces = ["none", "policy", "idle", "webhook", "checked"];
     for namespace in namespaces {
         cluster.kubectl(&format!("create namespace {namespace}"));
         hub.create(&write(namespace, 0));
         cluster.api.patch(&path_of(&write(namespace, 0)), restart_patch(STAMP));
     }
+    // Each write is then a release with a kept value in it, which the API server has to check.
+    cluster.api.patch(&path_of(&write("checked", 0)), json!({"spec": {"paused": true}}));
     let probe = write("policy", 0);
     let dry_run = || hub.send("PUT", &format!("{}?dryRun=All", path_of(&probe)), &probe).unwrap().json();
     wait_until("the policy", || stamp_of(&dry_run()).is_string());
-    let mut times = [(); 4].map(|()| Vec::new());
+    let mut times = [(); 5].map(|()| Vec::new());
     for number in 1..=1700 {
         for (namespace, times) in namespaces.iter().zip(&mut times) {
             let write = write(namespace, number);
             let start = Instant::now();
             let reply = hub.send("PUT", &path_of(&write), &write).unwrap();
             times.extend((number > 200).then(|| start.elapsed().as_secs_f64() * 1000.0));
-            assert_eq!(stamp_of(&reply.json()).is_string(), ["policy", "webhook"].contains(namespace), "{namespace}");
+            assert_eq!(
+                stamp_of(&reply.json()).is_string(),
+                ["policy", "webhook", "checked"].contains(namespace),
+                "{namespace}"
+            );
         }
     }
-    let [none, policy, idle, webhook] = times.map(median);
+    assert_eq!(checking.metric(&["checks_total", "valid"]), 1700.0);
+    let [none, policy, idle, webhook, checked] = times.map(median);
     println!(
         "\n| Admission | Median update, ms |\n|---|---|\n| None | {none:.2} |\n| MutatingAdmissionPolicy | {policy:.2} |"
     );
     println!("| A webhook that patches nothing | {idle:.2} |");
     println!("| kube-retain | {webhook:.2}, which is {:.2} times the policy's |", webhook / policy);
+    println!("| kube-retain, for a release whose merge is checked | {checked:.2} |");
 }
 
 fn main() {

@@ -1,4 +1,5 @@
-# A tag vX.Y.Z publishes the image for amd64 and arm64, and the chart that points at it.
+# A tag vX.Y.Z publishes the image for amd64 and arm64, the chart that points at it, and the command line with its
+# krew manifest.
 name: Release
 on:
   push:
@@ -50,3 +51,40 @@ jobs:
           yq --inplace '.image.repository = strenv(repository)' charts/kube-retain/values.yaml
           helm package charts/kube-retain --version "$version" --app-version "$version"
           helm push "kube-retain-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+
+  binaries:
+    needs: check
+    strategy:
+      matrix:
+        include:
+          - {platform: linux-amd64, runner: ubuntu-22.04}
+          - {platform: linux-arm64, runner: ubuntu-22.04-arm}
+          - {platform: darwin-arm64, runner: macos-14}
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95.0 --profile minimal && rustup default 1.95.0
+      - name: Build and pack
+        env:
+          PLATFORM: ${{ matrix.platform }}
+        run: |
+          CARGO_PROFILE_RELEASE_STRIP=true cargo build --release --locked
+          target/release/kube-retain --version
+          tar -czf "kube-retain-$PLATFORM.tar.gz" LICENSE -C target/release kube-retain
+      - uses: actions/upload-artifact@v4
+        with: {name: "${{ matrix.platform }}", path: "*.tar.gz"}
+
+  release:
+    needs: [publish, binaries]
+    runs-on: ubuntu-24.04
+    permissions: {contents: write}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with: {merge-multiple: true}
+      - name: Write the krew manifest and publish
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          .ci/krew-manifest "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$GITHUB_REF_NAME" kube-retain-*.tar.gz >retain.yaml
+          gh release create "$GITHUB_REF_NAME" --notes-file CHANGELOG.md retain.yaml kube-retain-*.tar.gz

@@ -2,14 +2,18 @@
 
 use std::fmt::Write;
 
-use clap::Arg;
+use clap::{Arg, Args, Command};
+
+use super::connection::ClusterOptions;
+use super::installation::InstallationOptions;
+use super::options::RuleOptions;
 
 const INTRODUCTION: &str = "\
 # Command line
 
 <!-- Generated from the code: UPDATE_GENERATED=1 tests/run --lib -->
 
-Exit codes: 0 if all is well; 1 if a write is denied, a test case or a check fails, no member answers `status --fleet`, or `release` leaves something that it was asked for; 2 for bad input.
+Exit codes: 0 if all is well, 1 for a denial, a failed check or a result that is incomplete, 2 for bad input.
 Output is coloured on a terminal unless `NO_COLOR` is set. Linked as `kubectl-retain` on `PATH`, the program is `kubectl retain`.
 
 Every flag of `serve` is also a variable: `--log-level` is `KUBE_RETAIN_LOG_LEVEL`. Where the flag repeats, the variable takes commas.
@@ -28,20 +32,43 @@ fn row(argument: &Arg) -> String {
     let choices = quoted(argument.get_possible_values().iter().map(|choice| choice.get_name().into()).collect());
     let choices = if takes_value && !choices.is_empty() { format!(" One of {choices}.") } else { String::new() };
     let default = quoted(argument.get_default_values().iter().map(|value| value.display().to_string()).collect());
+    let default = if default.is_empty() { default } else { format!(" Default: {default}.") };
     format!(
-        "| `{}` | {default} | {}.{choices} |",
+        "| `{}` | {}.{choices}{default} |",
         Vec::from_iter(flag.into_iter().flatten()).join(" "),
         argument.get_help().unwrap()
     )
 }
 
+fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
+    let (positional, flags): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.is_positional());
+    let rows = Vec::from_iter(positional.into_iter().chain(flags).map(row));
+    format!("| Argument | Meaning |\n|---|---|\n{}\n", rows.join("\n"))
+}
+
 #[test]
 fn the_reference_is_up_to_date() {
+    let shared = [
+        RuleOptions::augment_args(Command::new("Rules")),
+        InstallationOptions::augment_args(ClusterOptions::augment_args(Command::new("Cluster"))),
+    ];
     let mut page = INTRODUCTION.to_owned();
     for command in <super::Cli as clap::CommandFactory>::command().get_subcommands() {
-        write!(page, "\n## {}\n\n{}.\n\n", command.get_name(), command.get_about().unwrap()).unwrap();
-        page += "| Argument | Default | Meaning |\n|---|---|---|\n";
-        command.get_arguments().for_each(|argument| writeln!(page, "{}", row(argument)).unwrap());
+        let has = |group: &Command, argument: &Arg| group.get_arguments().any(|one| row(one) == row(argument));
+        let groups = Vec::from_iter(shared.iter().filter(|group| group.get_arguments().all(|one| has(command, one))));
+        let links =
+            groups.iter().map(|group| format!(" [{0}](#{1})", group.get_name(), group.get_name().to_lowercase()));
+        let also = if groups.is_empty() {
+            String::new()
+        } else {
+            format!(" Shared flags:{}.", Vec::from_iter(links).join(","))
+        };
+        let own = command.get_arguments().filter(|argument| !groups.iter().any(|group| has(group, argument)));
+        write!(page, "\n## {}\n\n{}.{also}\n\n{}", command.get_name(), command.get_about().unwrap(), table(own))
+            .unwrap();
+    }
+    for group in &shared {
+        write!(page, "\n## {}\n\n{}", group.get_name(), table(group.get_arguments())).unwrap();
     }
     crate::files::generated::assert_current("docs/cli.md", &page);
 }

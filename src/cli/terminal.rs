@@ -42,7 +42,7 @@ pub fn note_if_never_sent(policy: &Policy) {
 }
 
 /// The two values of one field.
-pub struct Sides<'s, 'a> {
+pub struct DiffLines<'s, 'a> {
     pub minus: Option<&'s Json<'a>>,
     pub plus: Option<&'s Json<'a>>,
 }
@@ -52,7 +52,7 @@ pub fn write_difference(
     out: &mut impl Write,
     kind: &str,
     path: &FieldPath<'_>,
-    sides: Sides<'_, '_>,
+    sides: DiffLines<'_, '_>,
 ) -> io::Result<()> {
     for (value, sign, style) in [(sides.minus, '-', BAD), (sides.plus, '+', GOOD)] {
         let text = match value {

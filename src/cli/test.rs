@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::options::RuleOptions;
-use super::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Sides, note_if_never_sent, plain, write_difference};
+use super::terminal::{BAD, BOLD, DIM, DiffLines, GOOD, NOTE, note_if_never_sent, plain, write_difference};
 use crate::files::documents::{Document, Source};
 use crate::object::{FieldPath, Json, Object};
 use crate::policy;
@@ -146,7 +146,7 @@ fn write_mismatches<'a>(expected: &Object<'a>, actual: &Object<'a>, out: &mut im
             writeln!(out, "  {BOLD}{path}{BOLD:#} is at another position in its list")?;
         } else if !is_excluded && !is_same_number {
             writeln!(out, "  {BOLD}{path}{BOLD:#} {DIM}(- expected, + actual){DIM:#}")?;
-            write_difference(out, actual.kind(), path, Sides { minus, plus })?;
+            write_difference(out, actual.kind(), path, DiffLines { minus, plus })?;
         }
     }
     Ok(())

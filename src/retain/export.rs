@@ -5,7 +5,7 @@ use super::evidence::Evidence;
 use super::release::with_hubs_values;
 use super::{Difference, HubValue, Settings, Write};
 use crate::object::{Change, FieldPath, Json, Object, Operation};
-use crate::schema::Node;
+use crate::schema::{Node, Shape};
 
 /// One object's differences, divided into those that are to be the hub's and those that stay local.
 pub struct Export<'e, 'a> {
@@ -37,7 +37,18 @@ impl<'e, 'a> Export<'e, 'a> {
         let chosen: Vec<_> = chosen.iter().map(undone).collect();
         let others: Vec<_> = others.iter().map(undone).collect();
         let before = with_hubs_values(&evidence, &[&chosen[..], &others[..]].concat(), &[]);
-        Self { after: with_hubs_values(&evidence, &others, &chosen), before, evidence }
+        // To remove a list or map with its last part would also remove what the hub adds to it later.
+        let emptied = |holder: &FieldPath<'a>| match holder.find(&before)? {
+            Json::List(_) => Some(Json::List([].into())),
+            _ => (evidence.schema.at(holder).shape() == Shape::FreeMap).then(Json::empty_map),
+        };
+        let mut after = with_hubs_values(&evidence, &others, &chosen);
+        for holder in chosen.iter().filter_map(|one| one.path.parent()) {
+            if let Some(empty) = emptied(holder).filter(|_| holder.find(&after).is_none()) {
+                after = holder.insert(&after, empty);
+            }
+        }
+        Self { after, before, evidence }
     }
 
     /// As a JSONPatch with no moves, which Karmada's overrides lack. Its indexes are those of the hub's lists.

@@ -8,7 +8,7 @@ pub const REVERTS_IN_A_FIGHT: u32 = 3;
 /// A longer path would be cut, and could then not be pasted.
 const MAX_ADVISED_PATH: usize = 300;
 
-/// Equal events of one object share one ObjectEvent, which counts them.
+/// Equal events of one object share one Kubernetes Event, which counts them.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum ObjectEvent {
     Retained { writer: String, rules: String, paths: String, managers: String },

@@ -28,7 +28,12 @@ impl<'k> Report<'k> {
             if spelled_bytes <= MAX_LIST {
                 let path = kept.path.to_string();
                 spelled_bytes += path.len();
-                report.paths.push(path);
+                // A removed and an added item with no key may have one index.
+                if kept.path.is_keyless_item() && report.paths.contains(&path) {
+                    report.count -= 1;
+                } else {
+                    report.paths.push(path);
+                }
             }
         }
         (report.count > 0).then_some(report)

@@ -7,7 +7,7 @@ use crate::support::*;
 fn manifest(name: &str) -> Value {
     let env = json!([{"name": "A", "value": "1"}, {"name": "DEBUG", "value": "on"}, {"name": "Z", "value": "1"}]);
     let app = json!({"name": "app", "image": "app:1", "env": env, "resources": {"requests": {"cpu": "100m"}}});
-    let pod = json!({"containers": [{"name": "proxy", "image": "proxy:1"}, app], "tolerations": [{"key": "a", "operator": "Exists"}]});
+    let pod = json!({"containers": [{"name": "proxy", "image": "proxy:1", "env": [{"name": "ONLY"}]}, app], "tolerations": [{"key": "a", "operator": "Exists"}]});
     let work = json!({"metadata": {"annotations": {"work.karmada.io/namespace": "karmada-es-member1"}}});
     merged(with_pod(deployment(name), pod), work)
 }
@@ -17,6 +17,7 @@ fn change_here(cluster: &Cluster, name: &str) {
     cluster
         .kubectl(&format!("set resources deployment/{name} --containers=app --requests=cpu=350m --limits=memory=1Gi"));
     cluster.kubectl(&format!("set env deployment/{name} --containers=app DEBUG- NEW=on"));
+    cluster.kubectl(&format!("set env deployment/{name} --containers=proxy ONLY-"));
     let additions = json!([
         {"op": "add", "path": "/spec/template/spec/containers/-", "value": {"name": "agent", "image": "agent:1"}},
         {"op": "add", "path": "/spec/template/spec/tolerations/-", "value": {"key": "b", "operator": "Exists"}},
@@ -60,7 +61,7 @@ fn what_is_exported_becomes_the_hubs_and_starts_no_rollout() {
         let before = member.live(&manifest(name));
 
         let exported = cluster.kube_retain(&format!("export deployment/{name} -o {format}")).success();
-        assert!(!exported.contains("restartedAt"), "{exported}");
+        assert!(!["restartedAt", "env: null", "/env\n"].iter().any(|part| exported.contains(part)), "{exported}");
         let next = if style == Style::Update {
             overridden(&manifest(name), &exported)
         } else {

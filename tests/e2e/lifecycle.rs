@@ -22,8 +22,8 @@ fn with_no_certificate_it_makes_one_and_answers_the_readmes_example() {
     let client = Http::new(Some(&folder.path("certs/dev-ca.crt")));
     let answer =
         client.send("POST", &format!("https://{webhook}/mutate"), &[], &example).unwrap().json()["response"].take();
-    let readme = fs::read_to_string(project("README.md")).unwrap();
-    assert_has(readme, &[answer["warnings"][0].as_str().unwrap(), &from_base64(&answer["patch"])]);
+    let page = fs::read_to_string(project("docs/rules.md")).unwrap();
+    assert_has(page, &[answer["warnings"][0].as_str().unwrap(), &from_base64(&answer["patch"])]);
     assert_eq!(fs::metadata(folder.path("certs/dev.key")).unwrap().permissions().mode() & 0o777, 0o600);
 }
 

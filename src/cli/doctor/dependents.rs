@@ -9,7 +9,9 @@ use kube::api::{DynamicObject, ListParams};
 
 use super::findings::{Finding, flags_unknown, note};
 use crate::cli::installation::Installation;
-use crate::cluster::{holds, request};
+use crate::cluster::fleet::Works;
+use crate::cluster::holds;
+use crate::cluster::request::{self, if_allowed};
 use crate::object::{FieldPath, Object};
 use crate::policy::ObjectId;
 use crate::retain::builtin::replicas;
@@ -47,7 +49,8 @@ pub enum Effect {
     Other,
 }
 
-pub async fn find(installation: &Installation, namespace: Option<&str>) -> Result<Dependents> {
+/// With the hub's `works`, a value that the hub has come to share does not count.
+pub async fn find(installation: &Installation, namespace: Option<&str>, works: Option<&Works>) -> Result<Dependents> {
     let Installation { client, registration, flags, .. } = installation;
     let Some(flags) = flags else { return Ok(Dependents { gaps: vec![flags_unknown()], ..Dependents::default() }) };
     let settings = flags.rules.settings();
@@ -75,7 +78,14 @@ pub async fn find(installation: &Installation, namespace: Option<&str>) -> Resul
                 continue;
             }
             let id = ObjectId::of(&object);
-            let differences = retain::differences(&object, &settings, &policies, autoscalers.of(&object));
+            let mut differences = retain::differences(&object, &settings, &policies, autoscalers.of(&object));
+            let work = match works.filter(|_| !differences.is_empty()) {
+                Some(works) => if_allowed(works.manifest_of(&object).await)?.flatten(),
+                None => None,
+            };
+            if let Some(work) = work.as_deref().and_then(|text| Object::parse(text).ok()) {
+                differences = retain::differences_from(&object, &work.body, &differences, &settings);
+            }
             let mut kept: Vec<_> = differences.iter().filter_map(KeptField::of).collect();
             kept.retain(|field| !(field.effect == Effect::Rescale && replicas::is_kept_by_karmada(&object)));
             let hold = holds.iter().find(|hold| hold.target == id).map(|hold| hold.name.clone());

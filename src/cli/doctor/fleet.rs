@@ -7,12 +7,12 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
 use jiff::Timestamp;
-use kube::{Api, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 
 use super::findings::{Finding, Findings, Report, failure, note, ok};
 use super::{certificate, checked_merges, dependents, endpoints, holds, if_removed, policies, registration};
 use crate::cli::installation::{Installation, InstallationOptions};
-use crate::cluster::fleet::{Affinity, Fleet, Member, binding_name};
+use crate::cluster::fleet::{Affinity, Fleet, Member, Works, binding_name};
 use crate::cluster::policies::StoredPolicy;
 use crate::cluster::request::{self, ApiError, ask};
 
@@ -23,6 +23,7 @@ const WEBHOOK_CONFIGURATION: &str = "MutatingWebhookConfiguration";
 
 /// What the hub means its members to have.
 struct Hub<'o> {
+    client: &'o Client,
     options: &'o InstallationOptions,
     /// `None` if the members get theirs some other way.
     release: Option<Installation>,
@@ -39,6 +40,7 @@ struct Check {
 
 pub async fn check(fleet: &Fleet, options: &InstallationOptions, report: &mut Report<impl Write>) -> Result<()> {
     let hub = Hub {
+        client: &fleet.hub,
         options,
         release: Installation::find(&fleet.hub, options).await?,
         affinity: Affinity::of_policy(&fleet.hub, &options.webhook_config).await?,
@@ -74,6 +76,7 @@ impl Hub<'_> {
             }
             Err(error) => return vec![version, Check { topic: "release", findings: Err(error.into()) }],
         };
+        let works = Works::of_member(self.client, &member.name);
         let kubectl = format!("kubectl --server {}", member.url);
         vec![
             version,
@@ -85,7 +88,7 @@ impl Hub<'_> {
             Check { topic: "holds", findings: holds::check(&installation, None).await },
             Check {
                 topic: "if removed",
-                findings: dependents::find(&installation, None).await.map(if_removed::describe),
+                findings: dependents::find(&installation, None, Some(&works)).await.map(if_removed::describe),
             },
         ]
     }

@@ -117,7 +117,7 @@ impl Doctor {
         report.add("holds", holds::check(&installation, namespace).await)?;
         report.add("syncers", syncers::check(&installation).await)?;
         report.add("whole path", proof::check(&installation, syncer, namespace).await)?;
-        let dependents = dependents::find(&installation, namespace).await;
+        let dependents = dependents::find(&installation, namespace, None).await;
         if let Ok(dependents) = &dependents {
             report.add("out of sync", out_of_sync::check(&client, &dependents.objects).await)?;
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use super::Explained;
-use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, NOTE, Sides, plain, write_difference};
+use crate::cli::terminal::{BAD, BOLD, DIM, DiffLines, GOOD, NOTE, plain, write_difference};
 use crate::object::{ANNOTATIONS, Change, MANAGED_FIELDS, Object};
 use crate::retain::marks::{BASELINE, KARMADAS_ANNOTATIONS, KEEP};
 use crate::retain::{Kept, Outcome, Policies, Remedy, Settings};
@@ -95,7 +95,7 @@ fn write_kept(verb: &str, fields: &[Kept<'_>], kind: &str, out: &mut impl Write)
             write!(out, " {NOTE}(the hub's change is held back){NOTE:#}")?;
         }
         writeln!(out)?;
-        write_difference(out, kind, &kept.path, Sides { minus: kept.written.as_ref(), plus: kept.value.as_ref() })?;
+        write_difference(out, kind, &kept.path, DiffLines { minus: kept.written.as_ref(), plus: kept.value.as_ref() })?;
     }
     Ok(())
 }
@@ -108,7 +108,7 @@ fn write_unkept_changes(outcome: &Outcome<'_>, kind: &str, out: &mut impl Write)
     }
     for change in changes {
         writeln!(out, "  {NOTE}changed to fit the hub's manifest:{NOTE:#} {}", change.path)?;
-        write_difference(out, kind, &change.path, Sides { minus: change.was.as_ref(), plus: change.value() })?;
+        write_difference(out, kind, &change.path, DiffLines { minus: change.was.as_ref(), plus: change.value() })?;
     }
     Ok(())
 }

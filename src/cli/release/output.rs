@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::cli::terminal::{BAD, BOLD, DIM, GOOD, Sides, plain, write_difference};
+use crate::cli::terminal::{BAD, BOLD, DIM, DiffLines, GOOD, plain, write_difference};
 use crate::object::Object;
 use crate::retain::builtin::Builtin;
 use crate::retain::{Difference, Fate, HubValue, RuleId};
@@ -31,7 +31,7 @@ impl<W: Write> Output<W> {
                 continue;
             }
             let plus = if let HubValue::Is(value) = &difference.hub { Some(value) } else { None };
-            let sides = Sides { minus: difference.local.as_ref(), plus };
+            let sides = DiffLines { minus: difference.local.as_ref(), plus };
             write_difference(&mut self.out, object.kind(), &difference.path, sides)?;
         }
         Ok(())
@@ -63,7 +63,9 @@ fn explanation(fate: &Fate, hub: &HubValue<'_>) -> Option<String> {
         Fate::HandedOver if *hub == HubValue::Digest => {
             "the baseline has only a digest of the hub's value, which lands with the syncer's next write".into()
         }
-        Fate::HandedOver => "the hub's value is not known here, and lands with the syncer's next write".into(),
+        Fate::HandedOver => {
+            "the hub's current value is not certain here, and lands with the syncer's next write".into()
+        }
         Fate::KeptBy(RuleId::Builtin(Builtin::Replicas)) => {
             "the label resourcetemplate.karmada.io/retain-replicas or an autoscaler keeps it; \
              set that label to \"false\" on the hub"
@@ -72,7 +74,7 @@ fn explanation(fate: &Fate, hub: &HubValue<'_>) -> Option<String> {
         Fate::KeptBy(rule) => {
             format!("{rule} keeps it whoever set it; edit it here, or name {rule} in kube-retain.dev/skip on the hub")
         }
-        Fate::Inseparable => "Kubernetes owns the list or map around it as a whole; release all of that".into(),
+        Fate::Inseparable => "the list or map around it is atomic, with one owner; release all of that".into(),
         Fate::NoSyncer => "no syncer owns a field of the object; name its manager with --syncer-manager".into(),
     })
 }

@@ -65,12 +65,17 @@ impl<'r, 'w, 'a> Reader<'r, 'w, 'a> {
         versions: Versions<'_, 'a>,
     ) -> Option<Json<'a>> {
         let mut entries = Vec::new();
+        let mut holder = written.clone();
         for key in written.keys_with(versions.base.unwrap_or(&Json::Null)) {
             let (there, child) = (path.key(key.clone()), versions.of_field(key));
             let hubs = match self.mention_by_alias(path, node, key, versions) {
-                Some(mention) => self.leaf(&there, node.field(key), child, Some(written), mention),
-                None => self.value(&there, node.field(key), child, Some(written)),
+                Some(mention) => self.leaf(&there, node.field(key), child, Some(&holder), mention),
+                None => self.value(&there, node.field(key), child, Some(&holder)),
             };
+            // The default of a NetworkPolicy's `policyTypes` depends on the hub's `egress`, not on a carried one.
+            if hubs.is_none() && child.written.is_some_and(Json::is_list) {
+                holder = holder.filtered(|other| other != key);
+            }
             entries.extend(hubs.map(|hubs| (key.clone(), hubs)));
         }
         let is_meant_empty = || match self.source.mention(path, versions) {

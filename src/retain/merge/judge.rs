@@ -53,7 +53,8 @@ impl<'a> Walk<'_, '_, 'a> {
             return self.note(claim, field, Verdict::Land(Reason::OtherManager), None);
         }
         let is_gone = rule.needs_baseline() && self.is_gone_with_the_hubs(field);
-        if !rule.keep.is_three_way() && !(is_gone && field.path.list().is_some()) {
+        let is_a_removed_item = is_gone && field.path.list().is_some();
+        if !rule.keep.is_three_way() && !is_a_removed_item {
             let verdict = field.values.observed.map_or(Verdict::Land(Reason::NotMissing), |observed| {
                 decide::by_value(rule.keep, observed, written, || ownership.last_write(&field.path))
             });
@@ -61,9 +62,7 @@ impl<'a> Walk<'_, '_, 'a> {
         }
         let origin = self.origin(field).unwrap_or(Origin::Hub);
         let verdict = match origin {
-            Origin::Local if is_gone && field.path.list().is_some() && !self.is_in_removed_struct => {
-                Verdict::Land(Reason::ItemRemoved)
-            }
+            Origin::Local if is_a_removed_item && !self.is_in_removed_struct => Verdict::Land(Reason::ItemRemoved),
             Origin::Local if is_gone => {
                 self.findings.gave_way.push(GaveWay { path: field.path.clone(), why: HOLDER_REMOVED.into() });
                 return false;

@@ -159,6 +159,12 @@ impl<'v, 'a> Versions<'v, 'a> {
     fn shape(self) -> Option<&'v Json<'a>> {
         match (self.observed, self.present()) {
             (Some(observed), Some(written)) if observed.is_same_kind_as(written) => Some(observed),
+            // A Role whose last rule was removed has `rules: null`.
+            (Some(Json::Null), Some(list @ Json::List(_)))
+                if self.base.is_some_and(Json::is_list) && !list.is_empty() =>
+            {
+                Some(list)
+            }
             (Some(only), None) | (None, Some(only)) if !only.is_empty() => Some(only),
             _ => None,
         }
@@ -167,6 +173,9 @@ impl<'v, 'a> Versions<'v, 'a> {
 
     /// What is left of a map or a list. An empty one is only left where it can mean something, and was there before.
     fn instead(self, merged: Json<'a>) -> Merged<'a> {
+        if merged.is_empty() && self.observed == Some(&Json::Null) {
+            return Merged::Instead(Some(Json::Null));
+        }
         let stays_empty = self.observed.is_some_and(|observed| observed.is_map() || observed.is_empty());
         Merged::Instead(Some(merged).filter(|merged| !merged.is_empty() || stays_empty))
     }

@@ -38,7 +38,7 @@ pub struct Released<'a> {
     pub object: Object<'a>,
     /// For each chosen difference.
     pub fates: Vec<Fate>,
-    /// The field manager to write as. Whoever changes a part of a list that Kubernetes owns whole comes
+    /// The field manager to write as. Whoever changes a part of an atomic list comes
     /// to own all of it, and a `fieldManager` rule must go on keeping the other parts.
     pub write_as: String,
 }

@@ -55,7 +55,7 @@ impl Member {
         let (own, mut entries): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|entry| entry["manager"] == manager && entry["operation"] == operation);
         let owned = |entry: &Value| {
-            keys(&entry["fieldsV1"]["f:data"]).iter().map(|key| key[2..].to_owned()).collect::<Vec<_>>()
+            keys(&entry["fieldsV1"]["f:data"]).iter().map(|key| key.replacen("f:", "", 1)).collect::<Vec<_>>()
         };
         let set = |keys: Vec<String>| {
             let data: BTreeMap<_, _> = keys.iter().map(|key| (format!("f:{key}"), json!({}))).collect();

@@ -64,7 +64,7 @@ pub fn fields_taken_over_from_kubectl_stay_local(member: &Member) {
     assert_at_rest(member, &next);
 }
 
-pub fn a_part_of_a_list_that_is_owned_whole_survives_the_takeover(member: &Member) {
+pub fn a_part_of_an_atomic_list_survives_the_takeover(member: &Member) {
     let tolerating =
         |value| with_pod(deployment("flux-part"), json!({"tolerations": [{"key": "pool", "value": value}]}));
     let git = tolerating("git");

@@ -39,7 +39,7 @@ fn local_changes_stay_and_the_hubs_land_under_each_syncer() {
         flux::diff_shows_real_drift_and_no_retained_field,
         flux::cleaning_up_after_kubectl_apply_takes_one_patch,
         flux::fields_taken_over_from_kubectl_stay_local,
-        flux::a_part_of_a_list_that_is_owned_whole_survives_the_takeover,
+        flux::a_part_of_an_atomic_list_survives_the_takeover,
         flux::a_kept_surge_does_not_stand_in_the_way_of_another_strategy,
         karmada::a_script_reads_managed_fields,
         karmada::a_rule_for_one_api_version_serves_a_hub_that_writes_another,
