@@ -397,7 +397,7 @@ spec:
                   type: object
                 type: array
               stopped:
-                description: The last write that the hold stopped.
+                description: The syncer's last write under the hold.
                 nullable: true
                 properties:
                   fields:
@@ -424,13 +424,21 @@ spec:
                           type: string
                       type: object
                     type: array
+                  outcome:
+                    default: UpdateStopped
+                    description: What became of it.
+                    enum:
+                    - UpdateStopped
+                    - DeletionStopped
+                    - ChangedNothing
+                    type: string
                   since:
                     default: ""
-                    description: When a write that differs in this way was first stopped.
+                    description: When a write that differs in this way first came.
                     type: string
                   truncated:
                     default: false
-                    description: Whether it differs in more fields than are listed.
+                    description: Whether it may differ in more fields than are listed.
                     type: boolean
                 type: object
             type: object

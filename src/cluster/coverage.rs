@@ -31,13 +31,11 @@ pub enum Gap {
     UnknownKind(Target),
     #[error("There is no MutatingWebhookConfiguration {0}.")]
     NotRegistered(String),
-    #[error("The webhook is not sent updates of {}. Add {} to the chart value webhook.extraRules.", .0.kind, rule_for(.0))]
+    #[error("The webhook is not sent updates of {}. Apply a policy for it, or add {} to the chart value webhook.extraRules.", .0.kind, rule_for(.0))]
     NotCovered(ApiResource),
-    #[error(
-        "The webhook is not sent updates of {} yet. The replicas register the kind of each RetentionPolicy and hold. \
-         For built-in rules or keep annotations alone, add {} to the chart value webhook.extraRules.",
-        .0.kind, rule_for(.0)
-    )]
+    #[error("The webhook is sent {0} in another version, for another policy or by webhook.extraRules. Use that one.")]
+    OtherVersion(String),
+    #[error("The replicas are registering {}. If that lasts, read their logs.", .0.kind)]
     Registering(ApiResource),
     #[error("A {0} is never registered, because an outage of the webhook could then lock the cluster out.")]
     NeverRegistered(String),
@@ -58,7 +56,9 @@ impl Gap {
             Self::NeverRegistered(_) => "NeverRegistered",
             Self::UnknownKind(_) => "UnknownKind",
             Self::NotRegistered(_) => "NotRegistered",
-            Self::NotCovered(_) | Self::NamespaceExcluded(_) | Self::LabelsExcluded => "NotCovered",
+            Self::NotCovered(_) | Self::OtherVersion(_) | Self::NamespaceExcluded(_) | Self::LabelsExcluded => {
+                "NotCovered"
+            }
             Self::ClusterScoped(_) => "ClusterScoped",
         }
     }
@@ -73,6 +73,7 @@ impl Registration {
     fn why_not(&self, kind: &ApiResource) -> Gap {
         match kind.clone() {
             kind if is_never_registered(&kind) => Gap::NeverRegistered(kind.kind),
+            kind if self.sends_in_some_version(&kind) => Gap::OtherVersion(kind.kind),
             kind if self.would_register(&kind) => Gap::Registering(kind),
             kind => Gap::NotCovered(kind),
         }
@@ -87,7 +88,11 @@ impl Registration {
         if let Some(never_sent) = NeverSent::of(&target) {
             Some(Gap::NeverSent(never_sent))
         } else if !self.sends_in_some_version(&kind.resource) {
-            Some(self.why_not(&kind.resource))
+            Some(match self.why_not(&kind.resource) {
+                // No policy or hold is waiting for it.
+                Gap::Registering(kind) => Gap::NotCovered(kind),
+                other => other,
+            })
         } else if !namespace.is_empty() && self.excludes_namespace(namespace) {
             Some(Gap::NamespaceExcluded(namespace.to_owned()))
         } else {

@@ -3,7 +3,7 @@
 //! There is no leader. A replica adds what it wants at once, and is slow to remove what it does not: another may have
 //! seen a policy first, or have other policy files in the middle of an upgrade.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +16,9 @@ use tokio::time::Instant;
 
 use super::client::FIELD_MANAGER;
 use super::kinds::Kinds;
-use super::registration::{FIRST_BASELINE_WEBHOOK, REGISTERED_WEBHOOKS, RETAINING_WEBHOOK, is_never_registered};
+use super::registration::{
+    FIRST_BASELINE_WEBHOOK, REGISTERED_WEBHOOKS, RETAINING_REGISTERED, RETAINING_WEBHOOK, is_never_registered,
+};
 use super::request::{ApiError, ask};
 use super::watch::Watch;
 use crate::policy::{HoldStore, NeverSent, PolicyStore};
@@ -92,15 +94,20 @@ impl Registrar {
         }
         let policies = self.policies.current();
         let targets = || policies.all().flat_map(|policy| &policy.scope.targets);
-        let mut reviewed = state.resources(targets().cloned().collect()).await?;
-        // A hold applies in every version, and one more version would take writes away from a policy's.
-        for held in state.resources(self.holds.kinds_in_force(Timestamp::now())).await? {
-            if !reviewed.iter().any(|other| other.group == held.group && other.plural == held.plural) {
-                reviewed.insert(held);
-            }
-        }
+        let mut wanted = Vec::from_iter(state.resources(targets().cloned().collect()).await?);
+        let present: Resources =
+            webhooks.iter().filter(|webhook| webhook.name == RETAINING_REGISTERED).flat_map(resources_of).collect();
+        wanted.sort_by_key(|resource| !present.contains(resource));
+        // A hold applies in every version, so a policy's comes first.
+        wanted.extend(state.resources(self.holds.kinds_in_force(Timestamp::now())).await?);
+        // The API server converts each write to the one registered version. With two, a policy for the one that the
+        // syncer does not write would never apply, and nobody could tell.
+        let mut kinds = HashSet::new();
+        let reviewed: Resources =
+            wanted.into_iter().filter(|one| kinds.insert((one.group.clone(), one.plural.clone()))).collect();
         let covering: Vec<_> = policies.all().flat_map(|policy| policy.targets_with_a_baseline()).cloned().collect();
         let mut covered = state.resources(covering.clone()).await?;
+        covered.retain(|resource| reviewed.contains(resource));
         if covering.iter().any(Target::has_wildcard) {
             let charts = webhooks.iter().filter(|webhook| webhook.name == RETAINING_WEBHOOK).flat_map(resources_of);
             covered.extend(charts.chain(reviewed.iter().cloned()));

@@ -12,7 +12,7 @@ use super::kinds::{Kind, Kinds};
 use super::request::{ApiError, ask_if_there};
 
 pub const RETAINING_WEBHOOK: &str = "retain.kube-retain.dev";
-const RETAINING_REGISTERED: &str = "retain.registered.kube-retain.dev";
+pub const RETAINING_REGISTERED: &str = "retain.registered.kube-retain.dev";
 /// The entries whose rules the replicas set for the kinds of policies and holds, each with its operations.
 pub const REGISTERED_WEBHOOKS: [(&str, &[&str]); 4] = [
     (RETAINING_REGISTERED, &["UPDATE"]),

@@ -16,10 +16,16 @@ use crate::retain::marks::RAISING_MANAGER;
 const QUEUE_LENGTH: usize = 256;
 
 pub enum Consequence {
-    /// With `None`, the last write went through.
-    Status { namespace: String, hold: String, stopped: Option<StoppedWrite> },
+    Status {
+        namespace: String,
+        hold: String,
+        stopped: StoppedWrite,
+    },
     /// `object` is its path on the API server.
-    Scale { object: String, raise: Raise },
+    Scale {
+        object: String,
+        raise: Raise,
+    },
 }
 
 pub fn queue() -> (Sender<Consequence>, Receiver<Consequence>) {

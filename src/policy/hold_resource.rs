@@ -7,8 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::holds::{Hold, ObjectId};
-use crate::retain::StoppedFields;
+use crate::retain::{Inventory, StoppedFields};
 
+/// The annotation in which `kube-retain hold` notes the fields that the object has.
+pub const INVENTORY: &str = "kube-retain.dev/fields";
 /// A hold of just the longest duration is not refused because its author's clock is a little ahead.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 /// The reason is quoted in warnings, which the API server cuts at 256 characters.
@@ -68,7 +70,7 @@ pub struct HoldTarget {
 pub struct HoldStatus {
     /// Ready is true while the hold is valid, has not ended, and the webhook is sent updates of its target.
     pub conditions: Vec<Condition>,
-    /// The last write that the hold stopped.
+    /// The syncer's last write under the hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped: Option<StoppedWrite>,
 }
@@ -76,10 +78,20 @@ pub struct HoldStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct StoppedWrite {
-    /// When a write that differs in this way was first stopped.
+    /// When a write that differs in this way first came.
     pub since: String,
+    /// What became of it.
+    pub outcome: WriteOutcome,
     #[serde(flatten)]
     pub difference: StoppedFields,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum WriteOutcome {
+    #[default]
+    UpdateStopped,
+    DeletionStopped,
+    ChangedNothing,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -107,7 +119,16 @@ impl RetentionHold {
         }
         let (name, api_version, reason) =
             (self.name_any(), self.spec.target.api_version.clone(), self.spec.reason.clone());
-        Ok(Hold { name, target: self.target(), api_version, until, reason, stopped: self.stopped().cloned() })
+        let inventory = Inventory::from_text(self.annotations().get(INVENTORY).map_or("", String::as_str));
+        Ok(Hold {
+            name,
+            target: self.target(),
+            api_version,
+            until,
+            reason,
+            stopped: self.stopped().cloned(),
+            inventory,
+        })
     }
 
     /// Checks a hold that is being written.
@@ -134,6 +155,11 @@ impl RetentionHold {
 
     pub fn stopped(&self) -> Option<&StoppedWrite> {
         self.status.as_ref()?.stopped.as_ref()
+    }
+
+    /// Whether the hub may have a manifest that the object's baseline has not.
+    pub fn has_stopped_a_write(&self) -> bool {
+        self.stopped().is_some_and(|write| write.outcome != WriteOutcome::ChangedNothing)
     }
 
     pub fn conditions(&self) -> &[Condition] {

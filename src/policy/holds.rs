@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::StoppedWrite;
 use crate::object::Object;
-use crate::retain::Target;
+use crate::retain::{Inventory, Target};
 
 /// An object, in whichever version of its kind it is read or written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,6 +40,7 @@ pub struct Hold {
     pub until: Timestamp,
     pub reason: String,
     pub stopped: Option<StoppedWrite>,
+    pub inventory: Inventory,
 }
 
 /// As in `on hold until 2026-03-01T04:00:00Z by the RetentionHold deployment-web: INC-7`.

@@ -11,7 +11,9 @@ mod store;
 mod tests;
 
 pub use compile::{compile, failing, is_policy};
-pub use hold_resource::{BadHold, HoldSpec, HoldStatus, HoldTarget, RetentionHold, StoppedWrite};
+pub use hold_resource::{
+    BadHold, HoldSpec, HoldStatus, HoldTarget, INVENTORY, RetentionHold, StoppedWrite, WriteOutcome,
+};
 pub use holds::{Hold, HoldStore, ObjectId};
 pub use never_sent::{NeverSent, warn_if_never_sent};
 pub use resource::{PolicyStatus, RetentionPolicy};

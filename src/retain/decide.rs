@@ -33,8 +33,8 @@ pub enum HubsMove {
     Same,
     /// There is no baseline to tell by.
     Unknown,
-    /// The syncer adopts the object, and nobody can know whether what differs in it was meant to stay.
-    FirstManifest,
+    /// Nobody can know: the syncer is adopting the object, or has changed something under one coarse digest.
+    MayHaveChanged,
     Changed,
 }
 
@@ -122,7 +122,7 @@ pub fn by_origin(keep: Keep, leaf: &Leaf) -> Verdict {
         (Origin::Unowned, _) if leaf.is_displaced => Verdict::Land(Reason::Unowned),
         (Origin::Unowned, HubsMove::Changed) => Verdict::Land(Reason::Unowned),
         (Origin::Local, HubsMove::Changed) if keep == Keep::UntilHubChanges => Verdict::Land(Reason::HubChanged),
-        (Origin::Local, HubsMove::Changed | HubsMove::FirstManifest) => Verdict::HoldBack,
+        (Origin::Local, HubsMove::Changed | HubsMove::MayHaveChanged) => Verdict::HoldBack,
         (Origin::Local | Origin::Unowned, _) => Verdict::Keep,
     }
 }

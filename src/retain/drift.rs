@@ -192,6 +192,9 @@ impl<'s, 'w, 'a> Survey<'s, 'w, 'a> {
                 {
                     HubValue::Unknown
                 }
+                _ if self.evidence.baseline.as_ref().is_some_and(|one| one.is_coarse_around(&path)) => {
+                    HubValue::Unknown
+                }
                 Some(written) => HubValue::of(written),
                 None => HubValue::Absent,
             };

@@ -100,7 +100,7 @@ impl<'w> Plan<'w> {
         let write = evidence.write;
         let enforced = self.policies.iter().filter(|policy| !policy.audit && policy.scope.excludes(write).is_none());
         let mut rules: Vec<_> = self.annotation_rules().chain(enforced.flat_map(|policy| policy.rules())).collect();
-        rules.retain(|named| named.rule.covers(write.desired.is_secret()));
+        rules.retain(|named| named.rule.needs_baseline());
         if write.autoscaler.is_some() && !self.settings.disabled.contains(&Builtin::Replicas) {
             rules.push(Named { id: RuleId::Builtin(Builtin::Replicas), rule: &replicas::AUTOSCALED });
         }

@@ -44,8 +44,8 @@ impl Policy {
 
     /// The targets whose objects this policy gives a baseline.
     pub fn targets_with_a_baseline(&self) -> impl Iterator<Item = &Target> {
-        let is_covered = |target: &&Target| self.rules().any(|named| named.rule.covers(target.kind == "Secret"));
-        self.scope.targets.iter().filter(|_| !self.audit).filter(is_covered)
+        let is_covered = !self.audit && self.rules().any(|named| named.rule.needs_baseline());
+        self.scope.targets.iter().filter(move |_| is_covered)
     }
 
     pub fn script(&self) -> Option<&dyn Script> {

@@ -79,12 +79,6 @@ impl Rule {
             && self.spelling.field_manager == other.spelling.field_manager
     }
 
-    /// Whether it gives an object a baseline. Even digests tell when a Secret's values change, so a Secret has one
-    /// only for the mode that cannot do without.
-    pub(super) fn covers(&self, is_secret: bool) -> bool {
-        if is_secret { self.keep == Keep::UntilHubChanges } else { self.needs_baseline() }
-    }
-
     /// Whether it asks who changed a field. Such a rule decides for each leaf under what it selects, and the others
     /// for the selected value as a whole.
     pub(super) fn needs_baseline(&self) -> bool {

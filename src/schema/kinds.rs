@@ -170,8 +170,8 @@ const INGRESS_SPEC: Type = always_sent(&[
     ("rules", list(&["host"], &structure(&[("http", valid_only_whole(&[("paths", INGRESS_PATHS)]))]))),
 ]);
 const INGRESS_PATHS: Type = list(&["path"], &structure(&[("backend", BACKEND)]));
-const BACKEND: Type = valid_only_whole(&[("service", valid_only_whole(&[("port", ATOMIC)])), ("resource", ATOMIC)])
-    .with_unions(&[OneOf(&["service", "resource"])]);
+const BACKEND: Type =
+    valid_only_whole(&[("service", ATOMIC), ("resource", ATOMIC)]).with_unions(&[OneOf(&["service", "resource"])]);
 
 const NETWORK_POLICY: Type = structure(&[META, ("spec", NETWORK_POLICY_SPEC)]);
 const NETWORK_POLICY_SPEC: Type = always_sent(&[

@@ -14,9 +14,10 @@ use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
 use crate::cluster::stopped_writes::Consequence;
-use crate::policy::{Hold, HoldStore, PolicyStore, StoppedWrite};
+use crate::object::Object;
+use crate::policy::{Hold, HoldStore, PolicyStore, StoppedWrite, WriteOutcome};
 use crate::retain::annotations::KEEP;
-use crate::retain::{self, Action, Effort, Held, Outcome, Policies, Raise, Settings, StoppedFields, Write};
+use crate::retain::{self, Action, Effort, Held, Outcome, Policies, Settings, StoppedFields, Write};
 use crate::telemetry::metrics::{Metrics, Side};
 use crate::tls::KeyStore;
 
@@ -77,19 +78,12 @@ impl Reviewer {
             request.encode(answer).map(|bytes| Progress::Done(Reviewed::Answer(bytes))).map_err(|_| Refusal::Crashed)
         };
 
-        let (write, side) =
-            match request.matter(&self.settings.syncers) {
-                Matter::Other { side, .. } => return done(reporting.untouched(side)),
-                Matter::Deletion(object) => {
-                    let hold = self.holds.on(object, Timestamp::now()).filter(|_| !request.is_dry_run());
-                    return done(hold.map_or_else(
-                        || reporting.untouched(Side::Syncer),
-                        |hold| reporting.held_deletion(&hold, object),
-                    ));
-                }
-                Matter::LocalUpdate(write) => (write, Side::Local),
-                Matter::Creation(write) | Matter::Update(write) => (write, Side::Syncer),
-            };
+        let (write, side) = match request.matter(&self.settings.syncers) {
+            Matter::Other { side, .. } => return done(reporting.untouched(side)),
+            Matter::Deletion(object) => return done(self.deletion(&reporting, object)),
+            Matter::LocalUpdate(write) => (write, Side::Local),
+            Matter::Creation(write) | Matter::Update(write) => (write, Side::Syncer),
+        };
         let write = Write {
             autoscaler: self.autoscalers.of(write.subject()),
             baseline_key: baseline_key.as_ref(),
@@ -147,8 +141,13 @@ impl Reviewer {
     ) -> Option<Answer> {
         let hold = self.holds.on(write.observed, Timestamp::now()).filter(|_| !write.is_dry_run)?;
         let held = retain::hold(write, reporting.request.writer(), &self.settings, outcome);
-        if hold.stopped.is_some() && !matches!(held, Held::Stopped(_)) {
-            self.queue(status_of(&hold, None));
+        if let Some(difference) = retain::stopped_fields(write, &self.settings).filter(|_| !self.audit) {
+            let is_stopped = matches!(held, Held::Stopped(_));
+            self.note(
+                &hold,
+                if is_stopped { WriteOutcome::UpdateStopped } else { WriteOutcome::ChangedNothing },
+                difference,
+            );
         }
         Some(match held {
             Held::Harmless => return None,
@@ -156,20 +155,33 @@ impl Reviewer {
             Held::NoOp(no_op) => reporting.baseline_only(Side::Syncer, &no_op),
             Held::Stopped(_) if self.audit => reporting.hold_in_audit_mode(&hold, write, outcome),
             Held::Stopped(stopped) => {
-                self.follow_up(&hold, stopped.fields, stopped.raise.zip(reporting.request.path_of(write.observed)));
+                if let Some((raise, object)) = stopped.raise.zip(reporting.request.path_of(write.observed)) {
+                    self.queue(Consequence::Scale { object, raise });
+                }
                 reporting.hold(&hold, write.observed, stopped.frozen.as_ref().map(|frozen| &frozen.patch[..]))
             }
         })
     }
 
-    fn follow_up(&self, hold: &Hold, fields: Option<StoppedFields>, raise: Option<(Raise, String)>) {
-        if let Some((raise, object)) = raise {
-            self.queue(Consequence::Scale { object, raise });
+    fn deletion<'a>(&self, reporting: &Reporting<'_, 'a>, object: &Object<'a>) -> Answer {
+        let Some(hold) = self.holds.on(object, Timestamp::now()).filter(|_| !reporting.request.is_dry_run()) else {
+            return reporting.untouched(Side::Syncer);
+        };
+        if !self.audit {
+            self.note(&hold, WriteOutcome::DeletionStopped, StoppedFields { fields: Vec::new(), truncated: true });
         }
-        if let Some(difference) =
-            fields.filter(|fields| hold.stopped.as_ref().is_none_or(|known| known.difference != *fields))
-        {
-            self.queue(status_of(hold, Some(StoppedWrite { since: format!("{:.0}", Timestamp::now()), difference })));
+        reporting.held_deletion(&hold, object)
+    }
+
+    /// In the hold's status, unless that says so already.
+    fn note(&self, hold: &Hold, outcome: WriteOutcome, difference: StoppedFields) {
+        if hold.stopped.as_ref().is_none_or(|known| known.outcome != outcome || known.difference != difference) {
+            let stopped = StoppedWrite { since: format!("{:.0}", Timestamp::now()), outcome, difference };
+            self.queue(Consequence::Status {
+                namespace: hold.target.namespace.clone(),
+                hold: hold.name.clone(),
+                stopped,
+            });
         }
     }
 
@@ -178,10 +190,6 @@ impl Reviewer {
             let _ = queue.try_send(consequence);
         }
     }
-}
-
-fn status_of(hold: &Hold, stopped: Option<StoppedWrite>) -> Consequence {
-    Consequence::Status { namespace: hold.target.namespace.clone(), hold: hold.name.clone(), stopped }
 }
 
 fn cost_of(write: Write<'_, '_>, runs_scripts: bool, policies: &Policies, bytes: usize) -> Cost {

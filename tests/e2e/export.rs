@@ -95,3 +95,38 @@ fn what_is_exported_becomes_the_hubs_and_starts_no_rollout() {
         "{all}"
     );
 }
+
+/// With no baseline, both look like a field that only the hub has.
+#[test]
+fn under_a_hold_what_was_removed_here_is_exported_and_what_the_hub_added_is_not() {
+    let member = Member::start(&[], &[]);
+    let cluster = &member.cluster;
+    member.create(Style::Update, &manifest("held"));
+    cluster.kube_retain("hold deployment/held --for=1h --reason=INC-7").success();
+    cluster.kubectl("set env deployment/held --containers=app DEBUG- NEW=on");
+    let mut fixed = manifest("held");
+    let app = &mut fixed["spec"]["template"]["spec"]["containers"][1];
+    app["env"].as_array_mut().unwrap().push(json!({"name": "FIX", "value": "1"}));
+    app["workingDir"] = "/fixed".into();
+    let sync_until = |manifest: &Value, rows: usize| {
+        wait_until("the hub's side", || {
+            Style::Update.sync(&cluster.api, manifest).unwrap();
+            let found = cluster.status("deployment/held");
+            found.len() == rows && found.iter().all(|row| row["hold"].is_object())
+        });
+    };
+    sync_until(&fixed, 4);
+
+    let exported = cluster.kube_retain("export deployment/held -o override");
+    assert_has(&exported.err, &["FIX'] is left out: the hub may have just added it", "DEBUG'] by its index"]);
+    let next = overridden(&fixed, &exported.success());
+    let app = &next["spec"]["template"]["spec"]["containers"][1];
+    let mut names = Vec::from_iter(list(&app["env"]).iter().map(|variable| variable["name"].as_str().unwrap()));
+    names.sort();
+    assert_eq!((names, &app["workingDir"]), (vec!["A", "FIX", "NEW", "Z"], &json!("/fixed")));
+
+    // Once the hub sends what is here, nothing is left to export.
+    let agreed = with_pod(manifest("held"), member.live(&fixed)["spec"]["template"]["spec"].take());
+    sync_until(&agreed, 0);
+    assert_eq!(cluster.kube_retain("export deployment/held -o override").success(), "");
+}

@@ -80,6 +80,7 @@ fn capacity_arrives_and_a_deletion_does_not(cluster: &Cluster) {
         cluster.status("deployment/failover").iter().any(|row| row["hub"] == 6)
     });
     assert_has(cluster.api.karmada().send("DELETE", &path, &json!({})).unwrap().body, &["INC-8"]);
+    wait_until("the stopped deletion", || cluster.kube_retain("status").success().contains("deletion stopped"));
     let live = cluster.api.get(&path);
     assert_eq!((image_of(&live), &live["spec"]["replicas"]), (&json!("app:fix"), &json!(1)));
 }

@@ -56,6 +56,14 @@ fn under_helm_3_a_policy_registers_its_kind_which_comes_and_goes_with_it() {
         &["lock the cluster out"],
     );
 
+    let autoscalers = |version| {
+        policy(version, &object(&format!("autoscaling/{version}"), "HorizontalPodAutoscaler", json!({})), any.clone())
+    };
+    enforce(cluster, &autoscalers("v2"), "InForce");
+    assert_has(enforce(cluster, &autoscalers("v1"), "NotCovered"), &["in another version"]);
+    cluster.kubectl("delete retentionpolicy v2");
+    enforce(cluster, &autoscalers("v1"), "InForce");
+
     let gadgets = policy("gadgets", &object("example.com/v1", "Gadget", json!({})), any);
     enforce(cluster, &gadgets, "UnknownKind");
     cluster.install_kind("example.com", "v1", "Gadget", gadget_schema());

@@ -62,7 +62,7 @@ fn status_shows_both_sides_of_what_any_syncer_writes_and_never_a_secret() {
             "metadata.annotations.x a b [2J (none) kubectl-edit",
             ".image app:0 ? kubectl-set",
             "restart-stamps",
-            "ON HOLD UNTIL LEFT REASON\nDeployment default/update",
+            "ON HOLD UNTIL LEFT SYNC REASON\nDeployment default/update",
             "4 of 4 synced objects differ from the hub. 3 hub changes are held back (!).",
         ],
     );

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
 
 use super::findings::{Finding, Findings, Report, failure, note, ok};
-use super::{certificate, checked_merges, dependents, endpoints, holds, if_removed, policies, registration};
+use super::{certificate, checked_merges, dependents, endpoints, exports, holds, if_removed, policies, registration};
 use crate::cli::installation::{Installation, InstallationOptions};
 use crate::cluster::fleet::{Affinity, Fleet, Member, Works, binding_name};
 use crate::cluster::policies::StoredPolicy;
@@ -85,6 +85,7 @@ impl Hub<'_> {
             Check { topic: "certificate", findings: certificate::check(&installation, &kubectl).await },
             Check { topic: "policies", findings: self.check_policies(&installation).await },
             Check { topic: "checked merges", findings: checked_merges::check(&installation).await },
+            Check { topic: "exports", findings: exports::check(self.client, member).await },
             Check { topic: "holds", findings: holds::check(&installation, None).await },
             Check {
                 topic: "if removed",

@@ -5,6 +5,7 @@ mod certificate;
 mod checked_merges;
 mod dependents;
 mod endpoints;
+mod exports;
 mod findings;
 mod fleet;
 mod holds;

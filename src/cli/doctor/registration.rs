@@ -23,7 +23,8 @@ pub fn check(installation: &Installation) -> Vec<Finding> {
         return findings;
     }
     if registration.all_retaining().any(|webhook| webhook.failure_policy.as_deref() == Some("Ignore")) {
-        let remedy = "Set the chart value webhook.failurePolicy=Fail.";
+        let remedy = "Remove any annotation kube-retain.dev/fail-open from the configuration, and see that the chart value \
+                      webhook.failurePolicy is Fail.";
         findings.push(note("a sync during an outage loses local values", remedy));
     }
     findings.extend(check_other_entries(installation));

@@ -5,28 +5,38 @@ use serde_json::{Value, json};
 
 use crate::cli::values::as_resource_name;
 use crate::cluster::fleet::member_of;
-use crate::object::{Change, Json, Object, Operation, pointer};
+use crate::object::{Change, Fingerprint, Json, Object, Operation, pointer};
 
-pub fn override_policy(object: &Object<'_>, changes: &[Change<'_>]) -> Result<Value> {
+pub const EXPORTED: &str = "kube-retain.dev/exported";
+/// The annotation with the paths of the items that a policy means to remove, one a line.
+pub const REMOVES: &str = "kube-retain.dev/removes";
+
+pub fn override_policy(object: &Object<'_>, changes: &[Change<'_>], removed_items: &[String]) -> Result<Value> {
     let member = member_of(object).context("Karmada does not propagate it; for Git, use -o kustomize")?;
     // Karmada applies policies in the order of their names, and these indexes are those of its last result.
     // So this one has to come after the user's own, and after an earlier export.
     let version = object.metadata("resourceVersion");
-    let name = format!("zz-{}-{member}-{version:0>12}", as_resource_name(object.metadata("name")));
+    let overriders = Value::from_iter(changes.iter().map(overrider));
+    // Another export of the same version must not replace this one.
+    let [a, b, ..] = Fingerprint::EMPTY.then(&overriders.to_string()).to_bytes();
+    let name = format!("zz-{}-{member}-{version:0>12}-{a:02x}{b:02x}", as_resource_name(object.metadata("name")));
     let mut policy = json!({
         "apiVersion": "policy.karmada.io/v1alpha1",
         "kind": "ClusterOverridePolicy",
-        "metadata": {"name": name, "labels": {"kube-retain.dev/exported": "true"}},
+        "metadata": {"name": name, "labels": {EXPORTED: "true"}},
         "spec": {
             "resourceSelectors": [{"apiVersion": object.api_version(), "kind": object.kind(), "name": object.metadata("name")}],
             "overrideRules": [{
                 "targetCluster": {"clusterNames": [member]},
-                "overriders": {"plaintext": changes.iter().map(overrider).collect::<Vec<_>>()},
+                "overriders": {"plaintext": overriders},
             }],
         },
     });
     if let Some(namespace) = object.body.str_at(&["metadata", "namespace"]) {
         json_patch::merge(&mut policy, &json!({"kind": "OverridePolicy", "metadata": {"namespace": namespace}}));
+    }
+    if !removed_items.is_empty() {
+        json_patch::merge(&mut policy, &json!({"metadata": {"annotations": {REMOVES: removed_items.join("\n")}}}));
     }
     Ok(policy)
 }

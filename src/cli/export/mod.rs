@@ -1,6 +1,6 @@
 //! `kube-retain export`: prints what makes local differences the hub's own.
 
-mod documents;
+pub mod documents;
 
 use std::io::Write;
 
@@ -12,7 +12,7 @@ use super::survey::{Compared, SurveyOptions, write_unreached};
 use super::terminal::{note, plain, yaml};
 use crate::object::Object;
 use crate::retain::builtin::Builtin;
-use crate::retain::{self, Difference, RuleId, Settings};
+use crate::retain::{self, Difference, HubValue, RuleId};
 use crate::telemetry::report::{object_name, one_line};
 
 const MAX_COMMENT: usize = 400;
@@ -33,7 +33,7 @@ pub struct Export {
     paths: Vec<GivenPath>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     /// An OverridePolicy for this member, to apply on the Karmada hub
     Override,
@@ -43,9 +43,8 @@ enum Format {
 
 enum Item {
     Document(String),
-    /// A field that is not exported, and why.
-    LeftOut(String),
-    /// The same for a whole object.
+    Note(String),
+    /// A whole object that is not exported, and why.
     Refused(String),
     /// The index of a path that chose something.
     Chose(usize),
@@ -61,7 +60,7 @@ impl Export {
             match item {
                 Item::Document(text) => documents.push(text.as_str()),
                 Item::Refused(why) if self.survey.object.is_some() => bail!("{why}"),
-                Item::Refused(why) | Item::LeftOut(why) => note(why),
+                Item::Refused(why) | Item::Note(why) => note(why),
                 Item::Chose(index) => idle.retain(|(other, _)| other != index),
             }
         }
@@ -76,7 +75,9 @@ impl Export {
         Ok(report.unreached.is_empty())
     }
 
-    fn items_of(&self, Compared { cluster, object, differences, settings, .. }: Compared<'_, '_>) -> Vec<Item> {
+    fn items_of(&self, mut compared: Compared<'_, '_>) -> Vec<Item> {
+        let differences = std::mem::take(&mut compared.differences);
+        let Compared { cluster, object, settings, .. } = compared;
         let name = cluster.map_or_else(|| object_name(object), |cluster| format!("{cluster}: {}", object_name(object)));
         if object.is_secret() && (self.survey.object.is_some() || !differences.is_empty()) {
             return vec![Item::Refused(format!(
@@ -94,30 +95,48 @@ impl Export {
         let (mut chosen, mut others) = (Vec::new(), Vec::new());
         for one in differences {
             let is_asked_for = self.paths.is_empty() || self.paths.iter().any(|path| path.selects(&one, object));
-            let why_not = self.why_not(&one, settings).filter(|_| is_asked_for);
-            items.extend(why_not.map(|why| Item::LeftOut(format!("{name}: {} is left out: {why}", one.path))));
+            let why_not = self.why_not(&one, &compared).filter(|_| is_asked_for);
+            items.extend(why_not.map(|why| Item::Note(format!("{name}: {} is left out: {why}", one.path))));
             if is_asked_for && why_not.is_none() { chosen.push(one) } else { others.push(one) }
+        }
+        for one in chosen.iter().filter(|one| self.output == Format::Override && is_a_removed_item(one)) {
+            let advice =
+                "by its index. Delete the policy before the hub removes or moves that item; doctor --fleet checks this";
+            items.push(Item::Note(format!("{name}: the policy removes {} {advice}", one.path)));
         }
         if !chosen.is_empty() {
             let comments = std::iter::once(name.clone()).chain(chosen.iter().map(|one| format!("  {}", one.path)));
             let comments: String =
                 comments.map(|text| ["# ", &one_line(&plain(&text), MAX_COMMENT), "\n"].concat()).collect();
-            items.push(match self.document(object, &retain::Export::new(object, settings, &chosen, &others)) {
-                Ok(text) => Item::Document(comments + &text),
-                Err(error) => Item::Refused(format!("{name} is not exported: {error}")),
-            });
+            items.push(
+                match self.document(object, &chosen, &retain::Export::new(object, settings, &chosen, &others)) {
+                    Ok(text) => Item::Document(comments + &text),
+                    Err(error) => Item::Refused(format!("{name} is not exported: {error}")),
+                },
+            );
         }
         items
     }
 
-    fn why_not(&self, difference: &Difference<'_>, settings: &Settings) -> Option<&'static str> {
+    fn why_not(&self, difference: &Difference<'_>, compared: &Compared<'_, '_>) -> Option<&'static str> {
+        let Compared { local, hold, settings, .. } = compared;
+        let Difference { path, .. } = difference;
+        let was_removed_here = local.iter().any(|one| one.local.is_none() && path.is_inside(&one.path))
+            || hold.is_some_and(|hold| hold.inventory.has(path));
+        let is_an_unknown_item = difference.hub == HubValue::Unknown && path.list().is_some();
         let is_the_syncers =
             difference.manager.as_deref().is_some_and(|manager| settings.syncers.managers.matches(manager));
         match &difference.rule {
             Some(RuleId::Builtin(Builtin::RestartStamps | Builtin::ReloadMarkers)) if !self.restart_stamps => {
                 Some("it only records a restart")
             }
+            _ if is_an_unknown_item && self.output == Format::Override => {
+                Some("the hub may have this item already; export from the hub with --fleet")
+            }
             _ if !self.paths.is_empty() => None,
+            _ if difference.local.is_none() && !was_removed_here => {
+                Some("the hub may have just added it; name its path to remove it")
+            }
             Some(RuleId::Builtin(Builtin::Replicas)) => {
                 Some("a fixed count would stop scaling and failover; name its path to export it")
             }
@@ -127,10 +146,22 @@ impl Export {
         }
     }
 
-    fn document<'a>(&self, object: &Object<'a>, export: &retain::Export<'_, 'a>) -> Result<String> {
+    fn document<'a>(
+        &self,
+        object: &Object<'a>,
+        chosen: &[Difference<'a>],
+        export: &retain::Export<'_, 'a>,
+    ) -> Result<String> {
         yaml(&match self.output {
-            Format::Override => documents::override_policy(object, &export.changes())?,
+            Format::Override => {
+                let removed = chosen.iter().filter(|one| is_a_removed_item(one)).map(|one| one.path.to_string());
+                documents::override_policy(object, &export.changes(), &Vec::from_iter(removed))?
+            }
             Format::Kustomize => documents::patch(object, &export.merge_patch()),
         })
     }
+}
+
+fn is_a_removed_item(difference: &Difference<'_>) -> bool {
+    difference.local.is_none() && difference.path.list().is_some()
 }

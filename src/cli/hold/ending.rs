@@ -14,7 +14,7 @@ use crate::cli::terminal::{note, plain};
 use crate::cluster::client::FIELD_MANAGER;
 use crate::cluster::request::{self, ApiError, ask, ask_if_there};
 use crate::object::{Json, Object};
-use crate::policy::RetentionHold;
+use crate::policy::{RetentionHold, WriteOutcome};
 use crate::retain;
 
 /// Karmada writes again when the object's content changes. This is the change, when there is no other.
@@ -34,6 +34,16 @@ pub(super) async fn end(cluster: &Cluster<'_>, targets: &[Target], out: &mut imp
             write_ended(hold, false, out)?;
         }
         ended.extend((!holds.is_empty()).then_some((target, holds)));
+    }
+    let is_ended = |hold: &&RetentionHold| targets.iter().any(|target| cluster.id_of(target) == hold.target());
+    let others = Vec::from_iter(
+        present
+            .iter()
+            .filter(|hold| !is_ended(hold) && hold.until() > Some(Timestamp::now()))
+            .map(ResourceExt::name_any),
+    );
+    if !others.is_empty() {
+        note(format_args!("these holds stay: {}", others.join(", ")));
     }
     if ended.is_empty() {
         return Ok(writeln!(out, "There is no such hold in the namespace {}.", cluster.namespace)?);
@@ -55,7 +65,11 @@ pub fn write_ended(hold: &RetentionHold, is_dry_run: bool, out: &mut impl Write)
         (true, false) => "Would end the hold",
         (true, true) => "Would remove the expired hold",
     };
-    writeln!(out, "{what} {}: {}", plain(&hold.name_any()), plain(&hold.spec.reason))
+    writeln!(out, "{what} {}: {}", plain(&hold.name_any()), plain(&hold.spec.reason))?;
+    if hold.stopped().is_some_and(|write| write.outcome == WriteOutcome::DeletionStopped) {
+        writeln!(out, "  It had stopped a deletion, which the syncer tries again.")?;
+    }
+    Ok(())
 }
 
 pub fn is_karmadas(object: &Object<'_>) -> bool {
@@ -74,7 +88,7 @@ async fn touch(
         let object = Object::parse(&text).map_err(|_| ApiError::Unreadable)?;
         let owners = holds
             .iter()
-            .any(|hold| hold.stopped().is_some())
+            .any(|hold| hold.has_stopped_a_write())
             .then(|| retain::owners_after_a_missed_write(&object))
             .flatten();
         if owners.is_none() && !is_karmadas(&object) {

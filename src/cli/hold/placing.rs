@@ -14,8 +14,10 @@ use super::targets::{Cluster, Target};
 use crate::cli::terminal::{BOLD, NOTE, plain};
 use crate::cli::values::as_resource_name;
 use crate::cluster::ready::{AUDITING, REGISTERING, current_report};
-use crate::cluster::request::{self, ask};
-use crate::policy::{HoldSpec, HoldTarget, RetentionHold};
+use crate::cluster::request::{self, ask, ask_if_there};
+use crate::object::Object;
+use crate::policy::{HoldSpec, HoldTarget, INVENTORY, RetentionHold};
+use crate::retain::Inventory;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -38,7 +40,15 @@ impl Placing<'_> {
         let mut all: Vec<_> = targets.iter().map(|target| self.plan(target, &present)).collect::<Result<_>>()?;
         for placed in &mut all {
             placed.hold = match placed.earlier {
-                Some(earlier) => self.set_spec(earlier, &placed.hold.spec).await?,
+                Some(earlier) if earlier.until() > Some(Timestamp::now()) => {
+                    self.set_spec(earlier, &placed.hold.spec).await?
+                }
+                // What an ended hold knew of the object and its syncer is out of date.
+                Some(ended) => {
+                    ask_if_there(self.cluster.holds().delete(&ended.name_any(), &DeleteParams::default())).await?;
+                    placed.earlier = None;
+                    self.create(placed.hold.clone()).await?
+                }
                 None => self.create(placed.hold.clone()).await?,
             };
         }
@@ -57,7 +67,8 @@ impl Placing<'_> {
     }
 
     fn plan<'e>(&self, target: &Target, present: &'e [RetentionHold]) -> Result<Placed<'e>> {
-        let Target { kind, name, uid } = target;
+        let Target { kind, name, object } = target;
+        let object = object.as_deref().map(Object::parse).transpose()?;
         let id = self.cluster.id_of(target);
         let earlier =
             present.iter().filter(|other| other.target() == id).max_by_key(|other| (is_in_force(other), other.until()));
@@ -71,13 +82,15 @@ impl Placing<'_> {
                 api_version: kind.resource.api_version.clone(),
                 kind: id.kind.clone(),
                 name: name.clone(),
-                uid: uid.clone(),
+                uid: object.as_ref().map(|object| object.metadata("uid").to_owned()),
             },
             until: format!("{until:.0}"),
             reason: reason.to_owned(),
         };
         let mut hold = RetentionHold::new(&as_resource_name(&format!("{}-{name}", id.kind)), spec);
         hold.metadata.namespace = Some(id.namespace);
+        let inventory = object.filter(|object| !object.is_secret()).map(|object| Inventory::of(&object).to_text());
+        hold.annotations_mut().extend(inventory.map(|text| (INVENTORY.to_owned(), text)));
         // Only the webhook knows how long a hold may be.
         hold.check(now, SignedDuration::MAX)?;
         Ok(Placed { hold, earlier })

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::TryStreamExt;
-use kube::api::{DynamicObject, ListParams, PartialObjectMeta};
+use kube::api::{DynamicObject, ListParams};
 use kube::{Api, Client, ResourceExt};
 
 use crate::cli::terminal::{note, plain};
@@ -45,7 +45,8 @@ enum Which {
 pub struct Target {
     pub kind: Kind,
     pub name: String,
-    pub uid: Option<String>,
+    /// As JSON, if it was read.
+    pub object: Option<String>,
 }
 
 pub struct Cluster<'c> {
@@ -129,7 +130,11 @@ impl Cluster<'_> {
                     "the webhook is not sent {}: the chart value webhook.objectSelector leaves it out",
                     kind.describe(&object)
                 );
-                targets.push(Target { kind: kind.clone(), name: object.name_any(), uid: object.uid() });
+                targets.push(Target {
+                    kind: kind.clone(),
+                    name: object.name_any(),
+                    object: object.uid().and_then(|_| kind.to_json(object).ok()),
+                });
             }
         }
         ensure!(!targets.is_empty(), "there is no such object in the namespace {}", self.namespace);
@@ -154,7 +159,7 @@ impl Cluster<'_> {
                     request::list(self.holds()).await?.into_iter().map(|hold| hold.spec.target.name).collect()
                 }
             };
-            targets.extend(names.into_iter().map(|name| Target { kind: kind.clone(), name, uid: None }));
+            targets.extend(names.into_iter().map(|name| Target { kind: kind.clone(), name, object: None }));
         }
         Ok(self.each_once(targets))
     }
@@ -165,18 +170,18 @@ impl Cluster<'_> {
         targets
     }
 
-    async fn get(&self, kind: &Kind, name: &str) -> Result<PartialObjectMeta<DynamicObject>> {
-        match ask(kind.api::<DynamicObject>(self.client, Some(self.namespace)).get_metadata(name)).await {
+    async fn get(&self, kind: &Kind, name: &str) -> Result<DynamicObject> {
+        match ask(kind.api::<DynamicObject>(self.client, Some(self.namespace)).get(name)).await {
             Err(error) if error.is_not_found() => bail!(kind.no_such(self.namespace, name)),
             Err(error) if error.is_forbidden() => {
                 note(format_args!("you may not read the {} {name}, so its name was not checked", kind.resource.kind));
-                Ok(serde_json::from_value(serde_json::json!({"metadata": {"name": name}}))?)
+                Ok(DynamicObject::new(name, &kind.resource))
             }
             found => Ok(found?),
         }
     }
 
-    async fn list(&self, kind: &Kind, params: ListParams) -> Result<Vec<PartialObjectMeta<DynamicObject>>> {
+    async fn list(&self, kind: &Kind, params: ListParams) -> Result<Vec<DynamicObject>> {
         Ok(request::each(kind.api(self.client, Some(self.namespace)), params).try_collect().await?)
     }
 }

@@ -80,7 +80,7 @@ impl Release {
             kind,
             namespace,
             name,
-            has_missed_a_write: holds.iter().any(|hold| hold.stopped().is_some()),
+            has_missed_a_write: holds.iter().any(RetentionHold::has_stopped_a_write),
             is_dry_run: self.dry_run,
         };
         setup.notes.iter().for_each(note);

@@ -10,6 +10,7 @@ use tabwriter::TabWriter;
 use super::row::{Row, Shown};
 use crate::cli::survey::{self, write_unreached};
 use crate::cli::terminal::{BOLD, DIM, HIDDEN, NOTE, plain};
+use crate::policy::WriteOutcome;
 use crate::telemetry::report::one_line;
 
 const MAX_VALUE: usize = 32;
@@ -52,7 +53,11 @@ fn write_holds(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Res
             let target = &hold.target;
             let object = title(findings.cluster.as_deref(), &target.kind, Some(&target.namespace), &target.name);
             let left = roughly(now.duration_until(hold.until));
-            let sync = if hold.stopped.is_some() { "stopped" } else { "none stopped" };
+            let sync = match hold.stopped.as_ref().map(|write| write.outcome) {
+                Some(WriteOutcome::UpdateStopped) => "stopped",
+                Some(WriteOutcome::DeletionStopped) => "deletion stopped",
+                Some(WriteOutcome::ChangedNothing) | None => "none stopped",
+            };
             table.add(NOTE, [&object, &format!("{:.0}", hold.until), &left, sync, &hold.reason]);
         }
     }

@@ -50,6 +50,8 @@ pub struct Compared<'c, 'a> {
     pub cluster: Option<&'c str>,
     pub object: &'c Object<'a>,
     pub differences: Vec<Difference<'a>>,
+    /// Those of the differences that the baseline or ownership shows to be made here.
+    pub local: &'c [Difference<'a>],
     pub hold: Option<&'c Hold>,
     pub settings: &'c Settings,
 }
@@ -96,6 +98,9 @@ impl SurveyOptions {
         for findings in &report.answers {
             let cluster = findings.cluster.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
             findings.notes.iter().for_each(|text| note(format_args!("{cluster}{text}")));
+        }
+        if let Some(object) = self.object.as_ref().filter(|_| self.fleet && report.unreached.is_empty()) {
+            ensure!(report.answers.iter().any(|findings| findings.synced > 0), "no member has {object} from a syncer");
         }
         Ok(report)
     }

@@ -211,12 +211,19 @@ impl<T> Reader<'_, T> {
         let mut differences = match (work, hold.and_then(|hold| hold.stopped.as_ref())) {
             (Some(work), _) => retain::differences_from(object, &work.body, &remembered, settings),
             (None, Some(stopped)) => {
-                stopped.difference.differences(object, stopped.since.parse().ok(), remembered, settings)
+                stopped.difference.differences(object, stopped.since.parse().ok(), remembered.clone(), settings)
             }
-            (None, None) => remembered,
+            (None, None) => remembered.clone(),
         };
         differences.iter_mut().filter(|_| !is_reviewed).for_each(|difference| difference.rule = None);
-        items.extend((self.collect)(Compared { cluster: cluster.as_deref(), object, differences, hold, settings }));
+        items.extend((self.collect)(Compared {
+            cluster: cluster.as_deref(),
+            object,
+            differences,
+            local: &remembered,
+            hold,
+            settings,
+        }));
         *synced += 1;
         Ok(())
     }

@@ -99,6 +99,11 @@ impl<'a> Baseline<'a> {
         !self.unknown.is_empty() && self.unknown.contains(&path.fingerprint())
     }
 
+    /// Whether all that it has of this field is a digest of something around it.
+    pub fn is_coarse_around(&self, path: &FieldPath<'a>) -> bool {
+        path.outward().skip(1).find_map(|around| around.find(&self.hub)).is_some_and(is_coarse)
+    }
+
     pub fn is_held_back(&self, path: &FieldPath<'_>) -> bool {
         !self.held_back.is_empty() && path.outward().any(|around| self.held_back.contains(&around.fingerprint()))
     }

@@ -140,7 +140,10 @@ impl<'a> Walk<'_, '_, 'a> {
         };
         match manifest.news {
             News::Nothing => HubsMove::Same,
-            News::Adoption if !manifest.carries(path) => HubsMove::FirstManifest,
+            News::Adoption if !manifest.carries(path) => HubsMove::MayHaveChanged,
+            _ if values.written.is_some() && self.merge.baseline.is_some_and(|one| one.is_coarse_around(path)) => {
+                HubsMove::MayHaveChanged
+            }
             _ if !field.is_remembered() => HubsMove::Unknown,
             _ if is_same() => HubsMove::Same,
             _ => HubsMove::Changed,

@@ -70,10 +70,11 @@ impl<'a> Search<'_, '_, 'a> {
                 Some((field, _)) => path.key(field.clone()),
                 None => path.item(index, value, &key),
             };
-            // The API server fills in defaults once more after admission.
+            // The API server fills in defaults again after admission, and credits them to whoever made their struct.
             let node = self.ownership.schema.at(&there);
-            let comes_back = new.get(name).is_none() && node.means_nothing(value, Some(observed));
-            if comes_back || self.is_no_news(&there) {
+            let is_a_default = node.means_nothing(value, Some(observed))
+                && (new.get(name).is_none() || !self.ownership.was_set_by_itself(&there));
+            if is_a_default || self.is_no_news(&there) {
                 continue;
             }
             let is_removed_item = there.list().is_some() && new.get(name).is_none();

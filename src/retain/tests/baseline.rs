@@ -141,9 +141,11 @@ fn it_follows_the_hub_while_retention_is_skipped_and_goes_when_it_is_turned_off(
 }
 
 #[test]
-fn a_secret_has_one_only_for_until_hub_changes_and_with_salted_digests() {
+fn a_secrets_has_keyed_and_salted_digests_and_shows_a_conflict() {
     let secret = config("Secret", json!({"a": "aHVudGVyMg==", "b": "aHVudGVyMg=="}));
-    assert_eq!(text_of(&synced(&secret, &json!({"path": "data"}), json!({}))), "");
+    let live = synced(&secret, &json!({"path": "data"}), json!({"data": {"a": "OQ==", "b": null}}));
+    let rotated = sync(config("Secret", json!({"a": "Mg==", "b": "aHVudGVyMg=="})), live, json!({"path": "data"}));
+    assert_eq!((&rotated.result["data"], &rotated.held_back[..]), (&json!({"a": "OQ=="}), &["data.a".to_owned()][..]));
     let data_in = |secret: &Value| {
         text_of(&synced(secret, &until("data"), json!({}))).parse::<Value>().unwrap()["hub"]["data"].take()
     };
@@ -255,4 +257,24 @@ proptest! {
         let result = sync(widget(trees[2].clone()), live, until("spec")).result;
         prop_assert!(text_of(&result).contains(r#""form":2,"#), "{}", result);
     }
+}
+
+#[test]
+fn under_a_coarse_digest_a_difference_is_a_conflict_and_the_hubs_value_is_not_taken_for_absent() {
+    let data = |first: &str, second: &str| {
+        let mut data = Value::from_iter((2..3000).map(|n| (format!("key{n}"), "v".repeat(200))));
+        data["key0"] = first.into();
+        data["key1"] = second.into();
+        config("ConfigMap", data)
+    };
+    let rule = json!({"path": "data"});
+    let observed = synced(&data("hub", "1"), &rule, json!({"data": {"key0": "local"}}));
+    let text = observed.to_string();
+    let found =
+        crate::retain::differences(&Object::parse(&text).unwrap(), &Settings::default(), &Policies::default(), None);
+    assert!(!found.is_empty() && found.iter().all(|one| !one.hub.is_known()));
+
+    let reviewed = sync(data("changed", "2"), observed, rule);
+    assert_eq!(reviewed.result["data"]["key0"], "local");
+    assert!(reviewed.held_back.contains(&"data.key0".to_owned()));
 }
