@@ -89,6 +89,7 @@ impl RuleOptions {
             },
             disabled: self.disable_rule.iter().filter_map(|name| Builtin::named(name)).collect(),
             trust_local_annotations: self.trust_local_annotations,
+            skips_checks: false,
             baselines: if self.no_baseline { Baselines::Off } else { Baselines::ReadAndWrite },
         }
     }

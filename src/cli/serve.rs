@@ -126,6 +126,7 @@ impl Serve {
         let mut tasks = Tasks::default();
 
         let mut settings = self.rules.settings();
+        settings.skips_checks = client.is_none() || self.no_check_merges;
         if self.mode == Mode::Audit {
             // Nothing is patched, so a baseline would no longer follow the hub.
             settings.baselines = Baselines::Off;

@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use super::Json;
 
+const FEW_PAIRS: usize = 36;
+
 /// A key field that a manifest may leave out, and its default.
 const OPTIONAL_KEY: (&str, &str) = ("protocol", "TCP");
 
@@ -53,11 +55,17 @@ impl ListKey {
     pub fn pair(&self, from: &[Json<'_>], to: &[Json<'_>]) -> Vec<Option<usize>> {
         // Mostly the lists agree, or one only goes on for longer.
         let common = from.iter().zip(to).take_while(|(a, b)| self.same(a, b)).count();
+        // Or few are left, and to compare them all is cheaper than to spell out their keys.
+        if (from.len() - common) * (to.len() - common) <= FEW_PAIRS {
+            let mut free = Vec::from_iter(to.iter().enumerate().skip(common));
+            let find = |item| Some(free.remove(free.iter().position(|(_, other)| self.same(item, other))?).0);
+            return (0..common).map(Some).chain(from.iter().skip(common).map(find)).collect();
+        }
         let mut places: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, item) in to.iter().enumerate().skip(common).rev().filter(|_| common < from.len()) {
+        for (index, item) in to.iter().enumerate().skip(common).rev() {
             places.entry(self.identity(item)).or_default().push(index);
         }
-        let find = |item| if places.is_empty() { None } else { places.get_mut(&self.identity(item))?.pop() };
+        let find = |item| places.get_mut(&self.identity(item))?.pop();
         (0..common).map(Some).chain(from.iter().skip(common).map(find)).collect()
     }
 

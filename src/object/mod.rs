@@ -18,6 +18,6 @@ pub use field_path::{FieldPath, Fingerprint, Step};
 pub use glob::Globs;
 pub use json::{Json, Layout, Text};
 pub use lists::ListKey;
-pub use patch::{json_patch, pointer};
+pub use patch::{json_patch, patch_text, pointer};
 pub use path::{Budget, Exhausted, Path, PathError, Selection};
 pub use resource::{ANNOTATIONS, MANAGED_FIELDS, Object, SET_BY_THE_SERVER};

@@ -1,6 +1,7 @@
 //! The marks that tools leave on objects: our own annotations, and the syncers'.
 
-use std::collections::HashSet;
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use crate::object::{FieldPath, Json, Object};
 
@@ -46,6 +47,12 @@ pub(super) fn listed_for_karmada<'a>(body: &Json<'a>) -> Json<'a> {
     }
 }
 
+/// Whether one of Karmada's lists is the other with the baseline added.
+pub(super) fn only_lists_the_baseline(key: &str, new: &Json<'_>, old: &Json<'_>) -> bool {
+    let without = new.as_str().and_then(|list| list.strip_suffix(BASELINE)?.strip_suffix(','));
+    key == KARMADAS_ANNOTATIONS && without.is_some() && without == old.as_str()
+}
+
 /// Whether Karmada lists an annotation as the hub's. `None` if the object has no such list.
 pub(super) fn is_listed_by_karmada(object: &Object<'_>, key: &str) -> Option<bool> {
     Some(object.annotation(KARMADAS_ANNOTATIONS)?.split(',').any(|listed| listed.trim() == key))
@@ -53,8 +60,20 @@ pub(super) fn is_listed_by_karmada(object: &Object<'_>, key: &str) -> Option<boo
 
 /// The labels and annotations that Karmada lists as the hub's. It carries all others along from the member.
 pub struct KarmadaKeys<'o> {
-    labels: HashSet<&'o str>,
-    annotations: HashSet<&'o str>,
+    labels: KeyList<'o>,
+    annotations: KeyList<'o>,
+}
+
+/// Most reviews never look into it.
+struct KeyList<'o> {
+    text: &'o str,
+    keys: OnceCell<BTreeSet<&'o str>>,
+}
+
+impl KeyList<'_> {
+    fn contains(&self, key: &str) -> bool {
+        self.keys.get_or_init(|| self.text.split(',').map(str::trim).collect()).contains(key)
+    }
 }
 
 impl<'o> KarmadaKeys<'o> {
@@ -62,7 +81,7 @@ impl<'o> KarmadaKeys<'o> {
     pub fn of(object: &'o Object<'_>) -> Option<Self> {
         let labels = object.annotation("resourcetemplate.karmada.io/managed-labels");
         let annotations = object.annotation(KARMADAS_ANNOTATIONS);
-        let keys = |list: Option<&'o str>| list.unwrap_or_default().split(',').map(str::trim).collect();
+        let keys = |list: Option<&'o str>| KeyList { text: list.unwrap_or_default(), keys: OnceCell::new() };
         labels.or(annotations).map(|_| Self { labels: keys(labels), annotations: keys(annotations) })
     }
 

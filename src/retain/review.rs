@@ -1,7 +1,7 @@
 //! One review of a syncer's update: the manifest, the merge and its repairs, the check, the next baseline, ownership.
 
 use super::baseline::{Baseline, update};
-use super::check::Trial;
+use super::check::{Check, Trial};
 use super::draft::Findings;
 use super::evidence::Evidence;
 use super::manifest::{Manifest, News, Style, heard};
@@ -50,8 +50,11 @@ pub fn review_with<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Pol
         && changes_content(&body, &observed);
     // A manifest that `explain` is given has no version, and a custom resource cannot be updated without one.
     let versioned = || body.with(RESOURCE_VERSION, write.observed.body.at(RESOURCE_VERSION).cloned());
-    let check =
-        if is_new && !failures.iter().any(|one| one.denies) { trial.check(&versioned(), &findings.kept) } else { None };
+    let check = match is_new && !failures.iter().any(|one| one.denies) {
+        false => None,
+        true if settings.skips_checks => Some(Check::default()),
+        true => trial.check(&versioned(), &findings.kept),
+    };
 
     let settling = Settling { written: &desired.body, observed: &observed, result: &body };
     let settled = evidence.ownership.settle(settling, &evidence.ownership.taken_along(&manifest));

@@ -9,6 +9,8 @@ pub struct Settings {
     pub disabled: Vec<Builtin>,
     pub trust_local_annotations: bool,
     pub baselines: Baselines,
+    /// With nobody to ask, a review only notes that its merge would need a check.
+    pub skips_checks: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

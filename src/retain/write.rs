@@ -1,6 +1,6 @@
 //! A syncer's write, and what else a review of it needs to know.
 
-use super::marks::{BASELINE, HOUSEKEEPING_ANNOTATIONS};
+use super::marks::{BASELINE, HOUSEKEEPING_ANNOTATIONS, only_lists_the_baseline};
 use super::{BaselineKey, Checked};
 use crate::object::{Json, Object, SET_BY_THE_SERVER};
 
@@ -69,7 +69,10 @@ pub fn have_same_content<'a>(one: &Json<'a>, other: &Json<'a>, ignoring: Ignorin
     let ignores_housekeeping = ignoring == Ignoring::Housekeeping;
     let same_annotations = |one: &Json<'a>, other: &Json<'a>| {
         agree(one, other, |key, one, other| {
-            one == other || key == BASELINE || (ignores_housekeeping && HOUSEKEEPING_ANNOTATIONS.contains(&key))
+            one == other
+                || key == BASELINE
+                || only_lists_the_baseline(key, one, other)
+                || (ignores_housekeeping && HOUSEKEEPING_ANNOTATIONS.contains(&key))
         })
     };
     let same_metadata = |one: &Json<'a>, other: &Json<'a>| {

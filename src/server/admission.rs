@@ -131,12 +131,11 @@ impl<'a> Request<'a> {
     }
 
     pub fn encode(&self, answer: Answer) -> serde_json::Result<Vec<u8>> {
-        let patch = answer.patch.as_ref().map(serde_json::to_vec).transpose()?;
         let response = Response {
             uid: self.text(&["uid"]),
             allowed: answer.denial.is_none(),
-            patch_type: patch.is_some().then_some("JSONPatch"),
-            patch: patch.map(Bytes),
+            patch_type: answer.patch.is_some().then_some("JSONPatch"),
+            patch: answer.patch.map(Bytes),
             status: answer.denial,
             warnings: answer.warnings,
             audit_annotations: answer.annotations,
@@ -151,7 +150,8 @@ impl<'a> Request<'a> {
 /// The default allows the write untouched.
 #[derive(Default)]
 pub struct Answer {
-    pub patch: Option<json_patch::Patch>,
+    /// A JSONPatch as text.
+    pub patch: Option<Vec<u8>>,
     pub denial: Option<Denial>,
     pub warnings: Vec<String>,
     pub annotations: BTreeMap<&'static str, String>,

@@ -25,7 +25,7 @@ impl Harness {
         let syncers =
             Syncers { users: Globs::new(["*karmada*"]), managers: Globs::new(["karmada-*"]), ..Syncers::default() };
         Ok(Self(Reviewer {
-            settings: Settings { syncers, ..Settings::default() },
+            settings: Settings { syncers, skips_checks: true, ..Settings::default() },
             audit: false,
             policies: Arc::new(store),
             holds: Arc::default(),

@@ -3,7 +3,7 @@
 use super::admission::{Answer, Denial, Request};
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
-use crate::object::{Change, Object, json_patch};
+use crate::object::{Change, Object, patch_text};
 use crate::policy::Hold;
 use crate::retain::builtin::Builtin;
 use crate::retain::{self, Check, Checked, Failure, Kept, Outcome, RuleId, Syncers, Write};
@@ -58,13 +58,12 @@ impl<'a> Reporting<'_, 'a> {
             return Answer { patch: None, ..answer };
         }
 
-        let is_enforced = !self.audit && (answer.patch.is_some() || outcome.patch.is_empty());
         let (enforced, not_enforced): (&[_], &[_]) =
-            if is_enforced { (&outcome.kept, &[]) } else { (&[], &outcome.kept) };
+            if self.audit { (&[], &outcome.kept) } else { (&outcome.kept, &[]) };
         if let Some(report) = Report::of(enforced.iter()) {
             self.tell_kept(&report, &ENFORCED, write.observed, &mut answer);
         }
-        let audited = Report::of(not_enforced.iter().filter(|_| self.audit).chain(&outcome.audited));
+        let audited = Report::of(not_enforced.iter().chain(&outcome.audited));
         if let Some(report) = &audited {
             self.tell_kept(report, &AUDITED, write.observed, &mut answer);
         }
@@ -125,7 +124,7 @@ impl<'a> Reporting<'_, 'a> {
         let object = report::object_name(object);
         let writer = self.writer();
         tracing::info!(object, writer, hold = hold.name, "held");
-        let patch = patch.and_then(|patch| json_patch(patch).ok());
+        let patch = patch.and_then(|patch| patch_text(patch).ok());
         self.count(Side::Syncer, if patch.is_some() { Verdict::Patched } else { Verdict::Denied });
         let answer = Answer { annotations: [("hold", hold.name.clone())].into(), ..Answer::default() };
         match patch {
@@ -151,12 +150,7 @@ impl<'a> Reporting<'_, 'a> {
         let mut answer =
             Answer { warnings: outcome.warnings.iter().map(report::warning).collect(), ..Answer::default() };
         if !self.audit && !outcome.patch.is_empty() {
-            answer.patch = json_patch(&outcome.patch).ok();
-            if answer.patch.is_none() {
-                answer
-                    .warnings
-                    .push(report::warning("the write lands as it is: what would be kept is nested too deeply"));
-            }
+            answer.patch = patch_text(&outcome.patch).ok();
         }
         answer
     }

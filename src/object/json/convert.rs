@@ -1,6 +1,5 @@
 //! A tree to and from serde's, and as text.
 
-use std::convert::Infallible;
 use std::fmt;
 
 use serde::ser::{Error, Serialize, Serializer};
@@ -25,31 +24,15 @@ impl<'a> Json<'a> {
 
     /// The same value for crates that need serde's tree. What is too deep for that is null.
     pub fn to_value(&self) -> Value {
-        let Ok(value) = self.converted(&|text| Ok::<_, Infallible>(serde_json::from_str(text).unwrap_or_default()));
-        value
-    }
-
-    /// The same, but failing there.
-    pub fn try_to_value(&self) -> serde_json::Result<Value> {
-        self.converted(&|text| serde_json::from_str(text))
-    }
-
-    fn converted<E>(&self, read: &impl Fn(&str) -> Result<Value, E>) -> Result<Value, E> {
-        Ok(match self {
+        match self {
             Self::Null => Value::Null,
             Self::Bool(value) => Value::Bool(*value),
             Self::Number(number) => Value::Number(number.clone()),
             Self::String(text) => Value::String(String::from(&**text)),
-            Self::List(items) => items.iter().map(|item| item.converted(read)).collect::<Result<_, _>>()?,
-            Self::Map(entries) => {
-                let mut map = serde_json::Map::with_capacity(entries.len());
-                for (key, value) in entries.iter() {
-                    map.insert(String::from(&**key), value.converted(read)?);
-                }
-                Value::Object(map)
-            }
-            Self::Raw(text) => read(text)?,
-        })
+            Self::List(items) => items.iter().map(Self::to_value).collect(),
+            Self::Map(entries) => entries.iter().map(|(key, value)| (&**key, value.to_value())).collect(),
+            Self::Raw(text) => serde_json::from_str(text).unwrap_or_default(),
+        }
     }
 
     /// A copy that outlives the text that this was read from. `None` if a part of it is still that text.

@@ -189,8 +189,11 @@ impl<'a> Json<'a> {
 
     /// A copy of a map or list with another value at this position.
     pub fn with_child(&self, position: usize, value: Self) -> Self {
-        if let Some((key, _)) = self.entries().get(position) {
-            return self.with_all([(key.clone(), value)]);
+        if let Self::Map(entries) = self {
+            let entry = |(index, (key, old)): (usize, &(Text<'a>, Self))| {
+                (key.clone(), if index == position { &value } else { old }.clone())
+            };
+            return Self::Map(entries.iter().enumerate().map(entry).collect());
         }
         let items = self.items().iter().enumerate();
         Self::List(items.map(|(index, item)| if index == position { &value } else { item }).cloned().collect())
@@ -198,20 +201,28 @@ impl<'a> Json<'a> {
 
     /// A map with those of this one's entries that pass.
     pub fn filtered(&self, passes: impl Fn(&str) -> bool) -> Self {
-        Self::Map(self.entries().iter().filter(|(key, _)| passes(key)).cloned().collect())
+        let mut entries = Vec::with_capacity(self.entries().len());
+        entries.extend(self.entries().iter().filter(|(key, _)| passes(key)).cloned());
+        Self::Map(entries.into())
     }
 
     /// A copy with the value at `keys` set or, given `None`, removed.
     pub fn with(&self, keys: &[&'a str], value: Option<Self>) -> Self {
-        if self.at(keys) == value.as_ref() {
-            return self.clone();
-        }
+        if self.at(keys) == value.as_ref() { self.clone() } else { self.with_other(keys, value) }
+    }
+
+    fn with_other(&self, keys: &[&'a str], value: Option<Self>) -> Self {
         match (keys, value) {
             ([], value) => value.unwrap_or(Self::Null),
             ([key], None) => self.filtered(|other| other != *key),
             ([key, rest @ ..], value) => {
-                let child = self.get(key).unwrap_or(&Self::Null).with(rest, value);
-                self.with_all([(Text::from(*key), child)])
+                let position = self.position(key);
+                let child =
+                    position.and_then(|position| self.child(position)).unwrap_or(&Self::Null).with_other(rest, value);
+                match position {
+                    Some(position) => self.with_child(position, child),
+                    None => self.with_all([(Text::from(*key), child)]),
+                }
             }
         }
     }
@@ -219,7 +230,7 @@ impl<'a> Json<'a> {
     /// A copy of an object with an annotation set or, given `None`, removed.
     pub fn with_annotation(&self, key: &'a str, value: Option<Self>) -> Self {
         let object = self.with(&["metadata", "annotations", key], value);
-        let is_emptied = object != *self && object.at(&["metadata", "annotations"]).is_some_and(Self::is_empty);
+        let is_emptied = object.at(&["metadata", "annotations"]).is_some_and(Self::is_empty) && object != *self;
         if is_emptied { object.with(&["metadata", "annotations"], None) } else { object }
     }
 

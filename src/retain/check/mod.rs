@@ -21,7 +21,7 @@ use crate::schema::Schema;
 const MAX_UNITS: usize = 256;
 
 /// A merge that is yet to be tried. It borrows nothing, so it can wait for the API server on any thread.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Check {
     merged: String,
     units: Vec<Unit>,

@@ -65,7 +65,7 @@ pub fn into_list(mut entries: Vec<Json<'_>>) -> Option<Json<'_>> {
     (!entries.is_empty()).then(|| Json::List(entries.into()))
 }
 
-fn text<'j>(entry: &'j Json<'_>, field: &str) -> &'j str {
+pub fn text<'j>(entry: &'j Json<'_>, field: &str) -> &'j str {
     entry.str_at(&[field]).unwrap_or_default()
 }
 

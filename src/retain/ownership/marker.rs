@@ -5,7 +5,7 @@
 //! baseline, whose text must be the same in a dry run and in the real write.
 
 use super::Ownership;
-use super::entries::{self, Entry, MARKER};
+use super::entries::{self, Entry, MARKER, text};
 use super::fields::is_same_set;
 use crate::object::{Json, Object};
 use crate::retain::marks::{BASELINE, KarmadaKeys, LAST_APPLIED};
@@ -72,33 +72,37 @@ impl<'w, 'a> Ownership<'w, 'a> {
         if !has_baseline && self.marker().is_none() {
             return managed_fields;
         }
-        let text = |entry: &Json<'a>, field| entry.str_at(&[field]).unwrap_or_default().to_owned();
-        let is_marker = |entry: &Json<'a>| text(entry, "manager").starts_with(MARKER);
-        let (markers, mut others): (Vec<_>, Vec<_>) =
-            Json::items_of(managed_fields.as_ref()).iter().cloned().partition(is_marker);
+        let entries = Json::items_of(managed_fields.as_ref());
+        let is_marker = |entry: &&Json<'a>| text(entry, "manager").starts_with(MARKER);
         let is_the_syncers = |entry: &&Json<'a>| {
-            let is_it = |(number, own): (usize, &Entry<'w, 'a>)| {
-                self.is_syncer(number) && own.manager() == text(entry, "manager")
-            };
-            text(entry, "subresource").is_empty() && self.entries.iter().enumerate().any(is_it)
+            let manager = text(entry, "manager");
+            let mut all = self.entries.iter().enumerate();
+            text(entry, "subresource").is_empty()
+                && all.any(|(number, own)| own.manager() == manager && self.is_syncer(number))
         };
-        let latest = others.iter().filter(is_the_syncers).max_by_key(|entry| text(entry, "time"));
-        let marker =
-            match (latest, markers.first()) {
-                _ if !has_baseline => None,
-                (Some(latest), old)
-                    if heard != self.heard() || old.is_none_or(|old| text(old, "time") < text(latest, "time")) =>
-                {
-                    // An apply's entry does not count towards the ten that the API server keeps apart.
-                    let marker = entries::renamed(latest, MARKER, &text(latest, "manager"));
-                    Some(marker.with(&["operation"], Some(Json::String("Apply".into()))).with(
-                        &["fieldsV1"],
-                        Some(Json::Raw(if heard == Heard::All { FIELDS } else { FIELDS_IF_IN_PART })),
-                    ))
-                }
-                _ => return managed_fields,
-            };
-        others.extend(marker);
-        entries::into_list(others)
+        let latest = entries
+            .iter()
+            .filter(|entry| !is_marker(entry))
+            .filter(is_the_syncers)
+            .max_by_key(|entry| text(entry, "time"));
+        let is_outdated = |latest: &&Json<'a>| {
+            entries
+                .iter()
+                .find(is_marker)
+                .is_none_or(|old| text(old, "time") < text(latest, "time") || heard != self.heard())
+        };
+        let marker = match latest.filter(is_outdated) {
+            _ if !has_baseline => None,
+            Some(latest) => Some(marker_for(latest, heard)),
+            None => return managed_fields,
+        };
+        entries::into_list(entries.iter().filter(|entry| !is_marker(entry)).cloned().chain(marker).collect())
     }
+}
+
+fn marker_for<'a>(syncers: &Json<'a>, heard: Heard) -> Json<'a> {
+    let fields = Json::Raw(if heard == Heard::All { FIELDS } else { FIELDS_IF_IN_PART });
+    // An apply's entry does not count towards the ten that the API server keeps apart.
+    let changes = [("operation".into(), Json::String("Apply".into())), ("fieldsV1".into(), fields)];
+    entries::renamed(syncers, MARKER, text(syncers, "manager")).with_all(changes)
 }

@@ -141,8 +141,8 @@ impl<'s> Story<'s> {
         let mut live = self.api.get(&path_of(&self.synced));
         let logged = self.log.len();
         let manager = self.rng.choice(["kubectl-edit", "kubectl-set", "tuner"]).unwrap();
-        // With no owners, a later webhook's changes could not be told from local ones.
-        if self.injector != Injector::After && self.rng.usize(..30) == 0 {
+        // With no owners, a later webhook's changes could not be told from local ones, nor a CRD's list keys known.
+        if self.injector != Injector::After && self.rng.usize(..30) == 0 && live["kind"] != "Gadget" {
             live["metadata"]["managedFields"] = json!([{}]);
             self.log.push(format!("{manager} wipes managedFields"));
         } else {
