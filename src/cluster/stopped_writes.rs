@@ -52,6 +52,8 @@ pub async fn follow(client: Client, mut queue: Receiver<Consequence>) {
             _ => {}
         }
     }
+    // The queue closes when the server stops. A task that ended then would pass for a failure.
+    std::future::pending().await
 }
 
 /// Does nothing if the count has changed since the review, be it by the other replica or by a person.

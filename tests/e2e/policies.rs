@@ -214,6 +214,8 @@ fn the_audit_log_shows_a_handful_of_requests_at_start_and_none_for_reviews() {
     cluster.wait_until_reviewed(&hub);
     cluster.kubectl(&format!("apply -f {}", project("examples/policies/right-sizing.yaml")));
     ready_condition(cluster, "right-sizing", "InForce");
+    // One for the policy's status, and one to register its kind.
+    wait_until("discovery", || requests().iter().filter(|request| *request == "get /apis/apps/v1").count() == 2);
     let at_start = requests();
     assert!((10..=30).contains(&at_start.len()), "{at_start:#?}");
     assert_eq!(
