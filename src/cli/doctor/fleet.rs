@@ -85,7 +85,7 @@ impl Hub<'_> {
             Check { topic: "certificate", findings: certificate::check(&installation, &kubectl).await },
             Check { topic: "policies", findings: self.check_policies(&installation).await },
             Check { topic: "checked merges", findings: checked_merges::check(&installation).await },
-            Check { topic: "exports", findings: exports::check(self.client, member).await },
+            Check { topic: "exports", findings: exports::check(self.client, member, &works).await },
             Check { topic: "holds", findings: holds::check(&installation, None).await },
             Check {
                 topic: "if removed",

@@ -8,10 +8,10 @@ use crate::cluster::fleet::member_of;
 use crate::object::{Change, Fingerprint, Json, Object, Operation, pointer};
 
 pub const EXPORTED: &str = "kube-retain.dev/exported";
-/// The annotation with the paths of the items that a policy means to remove, one a line.
-pub const REMOVES: &str = "kube-retain.dev/removes";
+/// The annotation with the field that each overrider is meant for, one a line, with items by their keys.
+pub const FIELDS: &str = "kube-retain.dev/fields";
 
-pub fn override_policy(object: &Object<'_>, changes: &[Change<'_>], removed_items: &[String]) -> Result<Value> {
+pub fn override_policy(object: &Object<'_>, changes: &[Change<'_>]) -> Result<Value> {
     let member = member_of(object).context("Karmada does not propagate it; for Git, use -o kustomize")?;
     // Karmada applies policies in the order of their names, and these indexes are those of its last result.
     // So this one has to come after the user's own, and after an earlier export.
@@ -35,10 +35,15 @@ pub fn override_policy(object: &Object<'_>, changes: &[Change<'_>], removed_item
     if let Some(namespace) = object.body.str_at(&["metadata", "namespace"]) {
         json_patch::merge(&mut policy, &json!({"kind": "OverridePolicy", "metadata": {"namespace": namespace}}));
     }
-    if !removed_items.is_empty() {
-        json_patch::merge(&mut policy, &json!({"metadata": {"annotations": {REMOVES: removed_items.join("\n")}}}));
+    if changes.iter().any(goes_by_index) {
+        let fields = Vec::from_iter(changes.iter().map(|change| change.path.to_string())).join("\n");
+        json_patch::merge(&mut policy, &json!({"metadata": {"annotations": {FIELDS: fields}}}));
     }
     Ok(policy)
+}
+
+fn goes_by_index(change: &Change<'_>) -> bool {
+    change.path.outward().any(|around| around.list().is_some())
 }
 
 fn overrider(change: &Change<'_>) -> Value {

@@ -108,12 +108,10 @@ impl Export {
             let comments = std::iter::once(name.clone()).chain(chosen.iter().map(|one| format!("  {}", one.path)));
             let comments: String =
                 comments.map(|text| ["# ", &one_line(&plain(&text), MAX_COMMENT), "\n"].concat()).collect();
-            items.push(
-                match self.document(object, &chosen, &retain::Export::new(object, settings, &chosen, &others)) {
-                    Ok(text) => Item::Document(comments + &text),
-                    Err(error) => Item::Refused(format!("{name} is not exported: {error}")),
-                },
-            );
+            items.push(match self.document(object, &retain::Export::new(object, settings, &chosen, &others)) {
+                Ok(text) => Item::Document(comments + &text),
+                Err(error) => Item::Refused(format!("{name} is not exported: {error}")),
+            });
         }
         items
     }
@@ -146,17 +144,9 @@ impl Export {
         }
     }
 
-    fn document<'a>(
-        &self,
-        object: &Object<'a>,
-        chosen: &[Difference<'a>],
-        export: &retain::Export<'_, 'a>,
-    ) -> Result<String> {
+    fn document<'a>(&self, object: &Object<'a>, export: &retain::Export<'_, 'a>) -> Result<String> {
         yaml(&match self.output {
-            Format::Override => {
-                let removed = chosen.iter().filter(|one| is_a_removed_item(one)).map(|one| one.path.to_string());
-                documents::override_policy(object, &export.changes(), &Vec::from_iter(removed))?
-            }
+            Format::Override => documents::override_policy(object, &export.changes())?,
             Format::Kustomize => documents::patch(object, &export.merge_patch()),
         })
     }
