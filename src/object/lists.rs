@@ -10,7 +10,8 @@ const FEW_PAIRS: usize = 36;
 /// A key field that a manifest may leave out, and its default.
 const OPTIONAL_KEY: (&str, &str) = ("protocol", "TCP");
 
-/// The fields that identify an item. A dot leads into a struct. With none, only equal items pair here; `similarity` goes further.
+/// The fields that identify an item. A dot leads into a struct. With none, only equal items pair here; `similarity`
+/// goes further.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ListKey(Rc<[String]>);
 
@@ -102,7 +103,10 @@ fn key_field<'j, 'a>(item: &'j Json<'a>, field: &str) -> Option<&'j Json<'a>> {
 }
 
 pub(super) fn nested_field<'j, 'a>(item: &'j Json<'a>, field: &str) -> Option<&'j Json<'a>> {
-    item.get(field).or_else(|| field.split('.').try_fold(item, |holder, key| holder.get(key)))
+    item.get(field).or_else(|| {
+        let (first, rest) = field.split_once('.')?;
+        rest.split('.').try_fold(item.get(first)?, |holder, key| holder.get(key))
+    })
 }
 
 fn with_field_of<'a>(source: &Json<'a>, target: &Json<'a>, field: &str) -> Json<'a> {

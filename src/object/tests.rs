@@ -6,7 +6,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{FieldPath, Json, Object, diff, json_patch};
+use super::{FieldPath, Json, Object, Text, diff, json_patch};
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { cases, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..ProptestConfig::default() }
@@ -66,6 +66,17 @@ pub fn patched(before: &Value, after: &Value) -> Value {
     )
     .unwrap();
     value
+}
+
+#[test]
+fn keys_and_strings_are_borrowed_unless_they_have_escapes() {
+    let tree = Json::parse(r#"{"plain": "text", "with\n": "line\n"}"#).unwrap();
+    let is_borrowed = |text: &Text<'_>| matches!(text, Text::Borrowed(_));
+    let borrowed = tree
+        .entries()
+        .iter()
+        .map(|(key, value)| (&**key, is_borrowed(key), matches!(value, Json::String(text) if is_borrowed(text))));
+    assert_eq!(Vec::from_iter(borrowed), [("plain", true, true), ("with\n", false, false)]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Reads a [`Json`] tree with serde_json. It borrows strings from the text, and leaves bulky parts as text.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserialize;
@@ -69,10 +70,10 @@ impl<'a> DeserializeSeed<'a> for Reader<'_, 'a> {
     }
 }
 
-/// A bare `Cow` would be copied even where it can be borrowed.
+/// A bare `Cow` would be copied even where it can be borrowed. serde's derive does not see through the alias `Text`.
 #[derive(Deserialize)]
 #[serde(transparent)]
-struct Key<'a>(#[serde(borrow)] Text<'a>);
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Visitor<'a> for Reader<'_, 'a> {
     type Value = Json<'a>;

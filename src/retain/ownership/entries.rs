@@ -58,10 +58,10 @@ pub fn identity<'j>(entry: &'j Json<'_>) -> [&'j str; 4] {
 /// Puts entries in the order in which the API server stores them. Its times are UTC and whole seconds, so they
 /// sort as text.
 pub fn into_list(mut entries: Vec<Json<'_>>) -> Option<Json<'_>> {
-    fn order<'j>(entry: &'j Json<'_>) -> [&'j str; 5] {
-        ["operation", "time", "manager", "apiVersion", "subresource"].map(|field| text(entry, field))
+    fn order<'j>(entry: &'j Json<'_>) -> impl Iterator<Item = &'j str> {
+        ["operation", "time", "manager", "apiVersion", "subresource"].into_iter().map(|field| text(entry, field))
     }
-    entries.sort_by(|a, b| order(a).cmp(&order(b)));
+    entries.sort_by(|a, b| order(a).cmp(order(b)));
     (!entries.is_empty()).then(|| Json::List(entries.into()))
 }
 

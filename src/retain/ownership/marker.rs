@@ -4,6 +4,8 @@
 //! date into an entry of ours, so a syncer's entry with a later date was written unreviewed. The date is not in the
 //! baseline, whose text must be the same in a dry run and in the real write.
 
+use std::collections::BTreeSet;
+
 use super::Ownership;
 use super::entries::{self, Entry, MARKER, text};
 use super::fields::is_same_set;
@@ -74,17 +76,12 @@ impl<'w, 'a> Ownership<'w, 'a> {
         }
         let entries = Json::items_of(managed_fields.as_ref());
         let is_marker = |entry: &&Json<'a>| text(entry, "manager").starts_with(MARKER);
-        let is_the_syncers = |entry: &&Json<'a>| {
-            let manager = text(entry, "manager");
-            let mut all = self.entries.iter().enumerate();
-            text(entry, "subresource").is_empty()
-                && all.any(|(number, own)| own.manager() == manager && self.is_syncer(number))
-        };
-        let latest = entries
-            .iter()
-            .filter(|entry| !is_marker(entry))
-            .filter(is_the_syncers)
-            .max_by_key(|entry| text(entry, "time"));
+        let syncers = self.entries.iter().enumerate().filter(|(number, _)| self.is_syncer(*number));
+        let syncers: BTreeSet<_> = syncers.map(|(_, entry)| entry.manager()).collect();
+        let is_the_syncers =
+            |entry: &&Json<'a>| syncers.contains(text(entry, "manager")) && text(entry, "subresource").is_empty();
+        let others = entries.iter().filter(|entry| !is_marker(entry));
+        let latest = others.clone().filter(is_the_syncers).max_by_key(|entry| text(entry, "time"));
         let is_outdated = |latest: &&Json<'a>| {
             entries
                 .iter()
@@ -96,7 +93,7 @@ impl<'w, 'a> Ownership<'w, 'a> {
             Some(latest) => Some(marker_for(latest, heard)),
             None => return managed_fields,
         };
-        entries::into_list(entries.iter().filter(|entry| !is_marker(entry)).cloned().chain(marker).collect())
+        entries::into_list(others.cloned().chain(marker).collect())
     }
 }
 
