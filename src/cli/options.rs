@@ -49,7 +49,8 @@ pub struct RuleOptions {
     /// A group whose members are syncers too. Repeats
     #[arg(long, value_name = "GLOB", value_parser = NonEmptyStringValueParser::new())]
     syncer_group: Vec<String>,
-    /// A field manager that a syncer writes as. Its fields are not local, and a request that names it is a syncer's. Repeats
+    /// A field manager that a syncer writes as. Its fields are not local, and a request that names it is a syncer's.
+    /// Repeats
     #[arg(long, value_name = "GLOB", value_parser = NonEmptyStringValueParser::new())]
     syncer_manager: Vec<String>,
     /// The field manager of a syncer's user interface. Who acts through it is local, whatever the user. Repeats
@@ -64,7 +65,8 @@ pub struct RuleOptions {
     /// Retain the replicas of a HorizontalPodAutoscaler's target even without the label
     #[arg(long)]
     pub retain_autoscaled: bool,
-    /// Remember nothing of the hub's manifests, and remove the annotation kube-retain.dev/baseline. Ownership alone then tells what is local
+    /// Remember nothing of the hub's manifests, and remove the annotation kube-retain.dev/baseline. Ownership alone
+    /// then tells what is local
     #[arg(long)]
     no_baseline: bool,
 }

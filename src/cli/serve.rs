@@ -50,7 +50,8 @@ pub struct Serve {
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration_of_a_hold)]
     max_hold: SignedDuration,
 
-    /// A file with the key for the digests in Secrets' baselines, of at least 16 bytes. With no source of a key, one is derived from the TLS key
+    /// A file with the key for the digests in Secrets' baselines, of at least 16 bytes. With no source of a key, one is
+    /// derived from the TLS key
     #[arg(long, value_name = "FILE")]
     baseline_key: Option<PathBuf>,
     /// Make such a key, and share it with the other replicas in this Secret
@@ -63,7 +64,8 @@ pub struct Serve {
     /// The cluster to watch. Without it, only a pod talks to a cluster
     #[arg(long, value_name = "FILE", help_heading = "Cluster")]
     kubeconfig: Option<PathBuf>,
-    /// The name of the webhook configurations, for registering the kinds of policies and holds, and for publishing the CA
+    /// The name of the webhook configurations, for registering the kinds of policies and holds, and for publishing the
+    /// CA
     #[arg(long, value_name = "NAME", help_heading = "Cluster")]
     webhook_config: Option<String>,
     /// Do not ask the API server whether a merge is valid

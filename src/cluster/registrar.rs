@@ -1,4 +1,5 @@
-//! Registers the kinds that policies and holds are for, in webhook entries whose rules the chart leaves to the replicas.
+//! Registers the kinds that policies and holds are for, in webhook entries whose rules the chart leaves to the
+//! replicas.
 //!
 //! There is no leader. A replica adds what it wants at once, and is slow to remove what it does not: another may have
 //! seen a policy first, or have other policy files in the middle of an upgrade.

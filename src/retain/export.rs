@@ -99,7 +99,8 @@ impl<'e, 'a> Export<'e, 'a> {
                 if key.is_none() {
                     return node.without_defaults(after);
                 }
-                // Kustomize puts a patch's items first, so all are named to keep their order. Another order is a rollout.
+                // Kustomize puts a patch's items first, so all are named to keep their order. Another order is a
+                // rollout.
                 let staying = new.iter().zip(key.partners(new, old)).enumerate().map(|(index, (item, earlier))| {
                     key.identify(&self.patch(&path.item(index, item, &key), node.item(), earlier, item), item)
                 });

@@ -125,7 +125,8 @@ impl Reviewer {
                 reporting.review(write, &outcome)
             }
         };
-        // Argo CD caches a failed dry run as "no difference". Unchanged, it shows one, and the sync then shows the denial.
+        // Argo CD caches a failed dry run as "no difference". Unchanged, it shows one, and the sync then shows the
+        // denial.
         let hides_denial =
             answer.denial.is_some() && write.is_dry_run && self.settings.syncers.caches_diffs(write.field_manager);
         done(if hides_denial { Answer { denial: None, ..answer } } else { answer })

@@ -54,7 +54,8 @@ impl Workers {
                         None
                     };
                     let attempt = attempt.clone();
-                    // The body and the share go with the work, and count for as long as that runs, even if the client leaves.
+                    // The body and the share go with the work, and count for as long as that runs, even if the client
+                    // leaves.
                     let job = move || {
                         let progress = attempt(&body.bytes, cost);
                         drop(share);

@@ -38,7 +38,8 @@ pub struct Doctor {
     /// On a Karmada hub: check every member, through its cluster proxy
     #[arg(long, conflicts_with_all = ["user", "namespace"])]
     fleet: bool,
-    /// Prove the whole path with a dry-run write as this user, such as system:serviceaccount:karmada-cluster:karmada-member1
+    /// Prove the whole path with a dry-run write as this user, such as
+    /// system:serviceaccount:karmada-cluster:karmada-member1
     #[arg(long = "as", value_name = "USER")]
     user: Option<String>,
     /// A group to make that write with. Repeats

@@ -45,8 +45,8 @@ pub struct Explain {
     /// The objects as the syncer wrote them the time before. They stand in for the stored objects' baselines
     #[arg(long, value_name = "FILE", requires = "desired")]
     previous: Option<PathBuf>,
-    /// An AdmissionReview, in place of --desired and --observed. The webhook's flags and policies are read if there is a
-    /// cluster
+    /// An AdmissionReview, in place of --desired and --observed. The webhook's flags and policies are read if there is
+    /// a cluster
     #[arg(long, value_name = "FILE", conflicts_with_all = ["desired", "observed", "previous", "user", "field_manager", "namespace"])]
     review: Option<PathBuf>,
     /// What to print: the kept fields, the resulting object, or the JSONPatch. Only diff hides a Secret's values

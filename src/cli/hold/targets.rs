@@ -20,7 +20,8 @@ use crate::policy::{ObjectId, RetentionHold};
 
 #[derive(Args)]
 pub struct TargetOptions {
-    /// The objects, such as deployment/web configmap/flags. With --selector or --all, kinds, such as deployments,configmaps
+    /// The objects, such as deployment/web configmap/flags. With --selector or --all, kinds, such as
+    /// deployments,configmaps
     #[arg(value_name = "KIND/NAME", required = true)]
     words: Vec<String>,
     /// Take the objects of these kinds that have such labels, as in app=web

@@ -1,6 +1,7 @@
 //! The baseline: the covered part of the hub's last manifest, remembered in an annotation.
 //!
-//! With it, a review has three versions of each field and can tell which side changed it. docs/merging.md has the format.
+//! With it, a review has three versions of each field and can tell which side changed it. docs/merging.md has the
+//! format.
 
 mod digest;
 mod projection;

@@ -1,4 +1,5 @@
-//! The part of an object that a baseline needs: the covered paths, and enough of the items around them to know those again.
+//! The part of an object that a baseline needs: the covered paths, and enough of the items around them to know those
+//! again.
 
 use crate::object::{Budget, Exhausted, FieldPath, Json, Selection};
 use crate::retain::evidence::Evidence;

@@ -181,7 +181,8 @@ impl<'c> Profiler<'_, 'c> {
                     Some(selected) if selected.filters != 0 => {
                         class = class.then(&format!("{number} {}", selected.filters))
                     }
-                    // With nothing to tell who changed what, a similar item could be another, whose place it would take.
+                    // With nothing to tell who changed what, a similar item could be another, whose place it would
+                    // take.
                     Some(_) => needs_equal |= !self.is_remembered || !claim.rule().needs_baseline(),
                     None => {}
                 }

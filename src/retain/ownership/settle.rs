@@ -119,8 +119,8 @@ impl<'a> Ownership<'_, 'a> {
         managed_fields.map(|list| Json::List(list.items().iter().map(with_baseline).collect()))
     }
 
-    /// The same as [`Self::settle`] for a takeover, with `settling.written` as the syncer's next write. The entries that it removed come
-    /// back under a stand-in's name, with just the fields that were retained.
+    /// The same as [`Self::settle`] for a takeover, with `settling.written` as the syncer's next write. The entries
+    /// that it removed come back under a stand-in's name, with just the fields that were retained.
     pub fn settle_takeover(&self, settling: Settling<'_, 'a>) -> Option<Json<'a>> {
         let edits = self.edits(settling);
         if edits.is_empty() {
@@ -182,7 +182,8 @@ impl<'a> Ownership<'_, 'a> {
         )
     }
 
-    /// The API server compares entries as bytes, so one that ends up with its observed set is given as its observed text.
+    /// The API server compares entries as bytes, so one that ends up with its observed set is given as its observed
+    /// text.
     fn rebuilt(&self, mut edits: Edits<'a>, dating: Dating) -> Rebuilt<'a> {
         let mut rebuilt = Rebuilt::default();
         for (number, entry) in self.entries.iter().enumerate() {
@@ -210,7 +211,8 @@ impl<'a> Ownership<'_, 'a> {
     }
 }
 
-/// A removal dates no entry, and may yet come to nothing: the API server puts a Service's `clusterIP` back after admission.
+/// A removal dates no entry, and may yet come to nothing: the API server puts a Service's `clusterIP` back after
+/// admission.
 fn only_leaves_out_of_spec(settling: Settling<'_, '_>) -> bool {
     let (Some(observed), Some(result)) = (settling.observed.get("spec"), settling.result.get("spec")) else {
         return false;

@@ -59,7 +59,7 @@ impl<'w, 'a> Ownership<'w, 'a> {
         (self.configured_managers.matches(entry.manager()) && !entry.is_marker()) || entry.manager() == RAISING_MANAGER
     }
 
-    /// The entries that show signs of this write, besettling the configured ones.
+    /// The entries that show signs of this write, besides the configured ones.
     fn credited_entries(&self) -> Vec<&Entry<'w, 'a>> {
         let has_gained =
             |entry: &Entry<'_, 'a>| entry.written_set().is_some_and(|new| has_more(new, entry.observed_set()));

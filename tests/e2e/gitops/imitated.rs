@@ -205,7 +205,8 @@ fn helm_controllers_drift_correction_comes_to_rest(cluster: &Cluster) {
     assert_eq!(drift(), json!([]));
 }
 
-/// Before a server-side apply, Argo CD gives the fields of `kubectl apply` to its own manager, in a patch that names none.
+/// Before a server-side apply, Argo CD gives the fields of `kubectl apply` to its own manager, in a patch that names
+/// none.
 fn argos_takeover_keeps_a_value_from_kubectl_apply(cluster: &Cluster) {
     let commit = |image| workload("taken-over", image, "100m");
     Syncer::Argo.settle(&cluster.api, &commit("app:1"));

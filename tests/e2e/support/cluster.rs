@@ -184,7 +184,8 @@ impl Cluster {
             .json();
     }
 
-    /// Registers the webhooks of a rendered chart, with their conditions, but calls this address in place of the Service.
+    /// Registers the webhooks of a rendered chart, with their conditions, but calls this address in place of the
+    /// Service.
     pub fn register_as_rendered(&self, chart: &[Value], address: std::net::SocketAddr, ca: &str) {
         let mut configuration = of_kind(chart, "MutatingWebhookConfiguration").clone();
         for webhook in configuration["webhooks"].as_array_mut().unwrap() {

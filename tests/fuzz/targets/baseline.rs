@@ -10,6 +10,10 @@ const BASELINE: &str = "kube-retain.dev/baseline";
 /// The keys of the stored format and of the Deployment below.
 const KEYS: &[&str] = &[
     "v",
+    "form",
+    "key",
+    "unknown",
+    "awaitsAdoption",
     "rules",
     "rule",
     "path",
