@@ -1,4 +1,4 @@
-//! What the chart renders for a Karmada hub.
+//! The chart on a Karmada hub.
 
 use serde_json::{Value, json};
 
@@ -140,4 +140,33 @@ fn a_member_stays_open_while_it_has_the_annotation() {
         opened["metadata"]["annotations"]["kube-retain.dev/fail-open"] = "true".into();
         assert!(!retain_as_the_hub(&objects, desired, &opened).to_string().contains(r#""Fail""#));
     }
+}
+
+/// Karmada passes deletions on in about the order in which the hub stored them.
+#[test]
+fn the_service_survives_an_upgrade_and_an_uninstall_deletes_it_long_after_the_webhook() {
+    const SERVICES: &str = "/api/v1/namespaces/retain-system/services";
+    let mut release = Release::prepare("helm4", &[]);
+    for kind in ["PropagationPolicy", "ClusterPropagationPolicy", "OverridePolicy", "ClusterOverridePolicy"] {
+        release.cluster.install_custom_kind("policy.karmada.io", "v1alpha1", kind);
+    }
+    release.cluster.install_custom_kind("config.karmada.io", "v1alpha1", "ResourceInterpreterCustomization");
+    release.install_released(json!({"karmada": {"hub": true}}));
+    let uid = |services: &Value| services["items"][0]["metadata"]["uid"].as_str().unwrap().to_owned();
+    let released = release.cluster.api.get(SERVICES);
+    release.upgrade_reusing_values(json!({}));
+    let upgraded = release.cluster.api.get(SERVICES);
+    assert_eq!(uid(&upgraded), uid(&released));
+
+    release.uninstall();
+    let since = upgraded["metadata"]["resourceVersion"].as_str().unwrap();
+    let deleted_at = |collection: &str| -> u64 {
+        let watch = format!("{collection}?watch=true&timeoutSeconds=1&resourceVersion={since}");
+        let events = release.cluster.kubectl(&format!("get --raw {watch}"));
+        let last: Value = events.lines().last().unwrap().parse().unwrap();
+        assert_eq!(last["type"], "DELETED");
+        last["object"]["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+    };
+    let webhooks = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+    assert!([webhooks, "/apis/rbac.authorization.k8s.io/v1/clusterroles", SERVICES].map(deleted_at).is_sorted());
 }

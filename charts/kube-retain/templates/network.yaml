@@ -1,3 +1,4 @@
+{{- define "kube-retain.service" -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -11,6 +12,22 @@ spec:
   ports:
     - {name: webhook, port: {{ .Values.service.port }}, targetPort: webhook}
     - {name: metrics, port: {{ .Values.metricsPort }}, targetPort: metrics}
+{{- end }}
+
+{{- if .Values.karmada.hub }}
+{{- /*
+Karmada passes deletions on in parallel, and a member refuses syncs while it has the webhook but not the Service. Helm
+deletes a List after the kinds that it knows, which gives the webhook's deletion a head start.
+*/}}
+apiVersion: v1
+kind: List
+metadata:
+  name: {{ include "kube-retain.name" . }}
+items:
+  - {{ include "kube-retain.service" . | indent 4 | trim }}
+{{- else }}
+{{ include "kube-retain.service" . }}
+{{- end }}
 {{- if .Values.networkPolicy.enabled }}
 ---
 apiVersion: networking.k8s.io/v1

@@ -39,8 +39,11 @@ pub fn helm_template(helm: &str, namespace: &str, values: &Value) -> Finished {
     run(Command::new(helm).args(words).env("KUBECONFIG", "/dev/null"), values.to_string())
 }
 
+/// The chart's objects, with a list's items in place of the list.
 pub fn render(values: Value) -> Vec<Value> {
-    serde_saphyr::from_multiple(&helm_template("helm4", "retain-system", &values).success()).unwrap()
+    let text = helm_template("helm4", "retain-system", &values).success();
+    let documents: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap();
+    documents.into_iter().flat_map(|one| one["items"].as_array().cloned().unwrap_or_else(|| vec![one])).collect()
 }
 
 #[track_caller]
