@@ -21,13 +21,19 @@ fn replace_a_policy(api: &Api, round: usize) {
     }
 }
 
+/// It has to be stored, since the webhook tries each merge as a dry-run update.
+fn review_a_new_deployment(api: &Api, webhook: &Webhook, name: &str) {
+    let stored = api.create(&deployment(name));
+    assert_has(webhook.patch(&review_of_restarted(&stored)), &["restartedAt"]);
+    api.send("DELETE", &path_of(&stored), &json!({})).unwrap().json();
+}
+
 #[test]
 #[ignore = "takes ten minutes"]
 fn memory_stays_flat_through_ten_minutes_of_reviews_and_policy_churn() {
     let cluster = Cluster::start("");
     cluster.install_crd();
     let webhook = Webhook::start(&["--kubeconfig", &cluster.kubeconfig, "--log-level=warn"]);
-    let recorded_review = String::from_utf8(recorded("restart")).unwrap();
 
     let start = Instant::now();
     let mut mebibytes = Vec::new();
@@ -35,8 +41,7 @@ fn memory_stays_flat_through_ten_minutes_of_reviews_and_policy_churn() {
     while mebibytes.len() < MINUTES {
         replace_a_policy(&cluster.api, rounds);
         for number in 0..REVIEWS_PER_ROUND {
-            let review = recorded_review.replace("restart-deployment", &format!("web-{rounds}-{number}"));
-            assert_has(webhook.patch(review.as_bytes()), &["restartedAt"]);
+            review_a_new_deployment(&cluster.api, &webhook, &format!("web-{rounds}-{number}"));
         }
         thread::sleep(Duration::from_millis(200));
         rounds += 1;
@@ -45,7 +50,9 @@ fn memory_stays_flat_through_ten_minutes_of_reviews_and_policy_churn() {
         }
     }
     let reviews = rounds * REVIEWS_PER_ROUND;
-    println!("soak: {reviews} reviews, {rounds} policies, MiB after each minute: {mebibytes:.1?}");
+    let checked = webhook.metric(&["checks_total"]);
+    println!("soak: {reviews} reviews, {checked} checked, {rounds} policies, MiB after each minute: {mebibytes:.1?}");
+    assert!(checked > reviews as f64 / 2.0);
     let warmed_up = mebibytes[2];
     let last = mebibytes[MINUTES - 1];
     assert!(last < warmed_up + 2.0);
