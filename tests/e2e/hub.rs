@@ -167,6 +167,7 @@ fn the_service_survives_an_upgrade_and_an_uninstall_deletes_it_long_after_the_we
         assert_eq!(last["type"], "DELETED");
         last["object"]["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
     };
+    // Helm deletes a plain Service right after the webhook, and ClusterRoles many kinds later.
     let webhooks = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
     assert!([webhooks, "/apis/rbac.authorization.k8s.io/v1/clusterroles", SERVICES].map(deleted_at).is_sorted());
 }
