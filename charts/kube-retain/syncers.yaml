@@ -9,6 +9,7 @@
 # sharedUsers   Users that its user interface writes as too.
 # reconcilers   Users and managers that write again by themselves, and stall all their objects over one refusal.
 # diffCachers   Managers that cache the answer to a dry run, and take a failed one for no difference.
+# clientSideAppliers  Managers whose every patch is a client-side apply.
 karmada:
   users:
     - system:serviceaccount:karmada-cluster:karmada-*
@@ -24,6 +25,7 @@ argocd:
   sharedUsers: ["*argocd*"]
   reconcilers: ["*argocd-controller", "*argocd-application-controller", "*argocd-manager"]
   diffCachers: [argocd-controller]
+  clientSideAppliers: [argocd-controller]
 flux:
   users:
     - system:serviceaccount:flux-system:kustomize-controller

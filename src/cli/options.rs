@@ -27,6 +27,7 @@ struct Preset {
     shared_users: Vec<String>,
     reconcilers: Vec<String>,
     diff_cachers: Vec<String>,
+    client_side_appliers: Vec<String>,
 }
 
 static PRESETS: LazyLock<BTreeMap<String, Preset>> =
@@ -88,6 +89,7 @@ impl RuleOptions {
                 shared_users: of_any(|preset| &preset.shared_users),
                 reconcilers: of_any(|preset| &preset.reconcilers),
                 diff_cachers: of_any(|preset| &preset.diff_cachers),
+                client_side_appliers: of_any(|preset| &preset.client_side_appliers),
             },
             disabled: self.disable_rule.iter().filter_map(|name| Builtin::named(name)).collect(),
             trust_local_annotations: self.trust_local_annotations,

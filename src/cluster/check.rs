@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use axum::http::{self, StatusCode, header};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use kube::Client;
 use kube::core::Status;
-use serde_json::Value;
 
 use super::request::{ask, get_text};
-use crate::retain::{Answer, Check, Checked, refusal_without_values};
+use crate::object::{Json, Object, RESOURCE_VERSION};
+use crate::retain::{Check, Checked, Refusal, refusal_without_values};
 
-/// By this, the webhook knows its own dry runs and lets them through.
+/// By this, the webhook knows its own dry runs.
 pub const CHECK_MANAGER: &str = "kube-retain-check";
-const PAUSE: Duration = Duration::from_millis(20);
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The groups whose kinds may be updated with no `resourceVersion`. A custom resource may not.
+const UNVERSIONED_GROUPS: [&str; 4] = ["apps", "batch", "autoscaling", "networking.k8s.io"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NoVerdict {
@@ -36,23 +40,25 @@ impl DryRuns<'_> {
             .unwrap_or(Err(NoVerdict::OutOfTime))
     }
 
-    /// Goes on until there is a verdict.
-    async fn try_object(&self, mut text: String) -> Result<Answer, NoVerdict> {
-        loop {
+    /// Goes on until the update passes or is refused. A validating webhook or a quota blocks a release as surely as the
+    /// API server's own rules do, and may refuse with any code.
+    pub async fn try_object(&self, mut text: String) -> Result<Option<Refusal>, NoVerdict> {
+        let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE);
+        for pause in std::iter::once(Duration::ZERO).chain(pauses.without_max_times().build()) {
             match self.update(text.clone()).await {
-                Some((code, _)) if code.is_success() => return Ok(Answer::Valid),
+                Some((code, _)) if code.is_success() => return Ok(None),
                 Some((StatusCode::CONFLICT, _)) => text = self.with_latest_version(&text).await?,
-                Some((StatusCode::NOT_FOUND, _)) => return Err(NoVerdict::Conflict),
+                Some((StatusCode::TOO_MANY_REQUESTS | StatusCode::GATEWAY_TIMEOUT, _)) | None => {}
                 Some((StatusCode::FORBIDDEN, status)) if status.message.contains("cannot update resource") => {
                     return Err(NoVerdict::NoRight);
                 }
-                // A validating webhook or a quota blocks a release as surely as the API server's own rules do.
-                Some((StatusCode::UNPROCESSABLE_ENTITY | StatusCode::FORBIDDEN | StatusCode::BAD_REQUEST, status)) => {
-                    return Ok(Answer::Invalid(reason(&status, &text)));
+                Some((code, status)) => {
+                    return Ok(Some(Refusal { code: code.as_u16(), reason: reason(&status, &text) }));
                 }
-                _ => tokio::time::sleep(PAUSE * 5).await,
             }
+            tokio::time::sleep(pause).await;
         }
+        Err(NoVerdict::OutOfTime)
     }
 
     /// kube would log a refusal, whose text has the object's values.
@@ -65,31 +71,29 @@ impl DryRuns<'_> {
         Some((head.status, status.unwrap_or_default()))
     }
 
-    /// A built-in kind may be updated with no version at all. A custom resource may not.
+    /// For a dry run that the webhook was not sent, and so could not give the stored version, as with `explain`.
     async fn with_latest_version(&self, text: &str) -> Result<String, NoVerdict> {
-        tokio::time::sleep(PAUSE).await;
-        let mut object: Value = serde_json::from_str(text).map_err(|_| NoVerdict::Conflict)?;
-        let group = object.get("apiVersion").and_then(Value::as_str).and_then(|version| version.split_once('/'));
-        let is_built_in =
-            group.is_none_or(|(group, _)| matches!(group, "apps" | "batch" | "autoscaling" | "networking.k8s.io"));
-        let version = object.pointer_mut("/metadata/resourceVersion").ok_or(NoVerdict::Conflict)?;
-        *version = if is_built_in && *version != "" {
-            "".into()
-        } else {
-            let latest = ask(get_text(self.client, self.path)).await.ok().and_then(|text| text.parse::<Value>().ok());
-            latest
-                .and_then(|mut latest| latest.pointer_mut("/metadata/resourceVersion").map(Value::take))
-                .ok_or(NoVerdict::Conflict)?
+        let needs_no_version = Object::parse(text).is_ok_and(|object| {
+            let group = object.api_version().split_once('/').map(|(group, _)| group);
+            group.is_none_or(|group| UNVERSIONED_GROUPS.contains(&group))
+                && !object.metadata("resourceVersion").is_empty()
+        });
+        let latest = match needs_no_version {
+            true => "{}".into(),
+            false => ask(get_text(self.client, self.path)).await.map_err(|_| NoVerdict::Conflict)?,
         };
-        Ok(object.to_string())
+        let (object, latest) = Json::parse(text).ok().zip(Json::parse(&latest).ok()).ok_or(NoVerdict::Conflict)?;
+        Ok(object.with(RESOURCE_VERSION, latest.at(RESOURCE_VERSION).cloned()).to_string())
     }
 }
 
-fn reason(status: &Status, object: &str) -> String {
+/// Another webhook may quote a Secret's value decoded, or in any other form, so nothing of its refusal is passed on.
+fn reason(status: &Status, text: &str) -> Option<String> {
+    let object = Object::parse(text).ok().filter(|object| !object.is_secret())?;
     let cause = status.details.iter().flat_map(|details| &details.causes).next();
-    let reason = refusal_without_values(cause.map_or(&status.message, |cause| &cause.message), object);
-    match cause.map(|cause| cause.field.as_str()).filter(|field| !matches!(*field, "" | "<nil>")) {
+    let reason = refusal_without_values(cause.map_or(&status.message, |cause| &cause.message), &object.full_body());
+    Some(match cause.map(|cause| cause.field.as_str()).filter(|field| !matches!(*field, "" | "<nil>")) {
         Some(field) => format!("{}: {reason}", field.rsplit('.').next().unwrap_or(field)),
         None => reason,
-    }
+    })
 }

@@ -5,6 +5,7 @@ use base64::prelude::*;
 use super::json::{Json, Layout};
 
 pub const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
+pub const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 pub const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
 /// Metadata that the API server fills in or overwrites after admission. Source: `rest.BeforeUpdate`.

@@ -4,11 +4,11 @@ use std::sync::LazyLock;
 
 use super::decide::Origin;
 use super::evidence::Evidence;
-use super::manifest::{Style, last_applied};
-use super::marks::is_listed_by_karmada;
+use super::manifest::{Style, last_applied, parse_last_applied};
 pub use super::marks::{BASELINE, KEEP, SKIP};
+use super::marks::{LAST_APPLIED, is_listed_by_karmada};
 use super::rule::Spelling;
-use super::{Keep, Rule, RuleId, Warning, Write};
+use super::{Keep, Rule, RuleId, Settings, Warning, Write};
 use crate::object::{ANNOTATIONS, FieldPath, Path};
 
 const MAX_KEEP_BYTES: usize = 4096;
@@ -38,13 +38,13 @@ pub(super) struct Annotations<'w> {
 }
 
 impl<'w> Annotations<'w> {
-    pub fn read(evidence: &Evidence<'w, '_>, trust_local: bool) -> Self {
+    pub fn read(evidence: &Evidence<'w, '_>, settings: &Settings) -> Self {
         let mut annotations = Self::default();
-        let skip = annotations.sources(SKIP, evidence, trust_local);
+        let skip = annotations.sources(SKIP, evidence, settings);
         annotations.skip = skip.hub.or(skip.local).unwrap_or_default();
         annotations.trusted.extend(skip.local.map(|_| &*KEEP_LOCAL_SKIP));
 
-        let keep = annotations.sources(KEEP, evidence, trust_local);
+        let keep = annotations.sources(KEEP, evidence, settings);
         annotations.trusted.extend(keep.local.map(|_| &*KEEP_LOCAL_KEEP));
         for paths in keep.hub.into_iter().chain(keep.local) {
             annotations.read_paths(paths);
@@ -53,17 +53,19 @@ impl<'w> Annotations<'w> {
         annotations
     }
 
-    fn sources(&mut self, key: &'static str, evidence: &Evidence<'w, '_>, trust_local: bool) -> Sources<'w> {
+    fn sources(&mut self, key: &'static str, evidence: &Evidence<'w, '_>, settings: &Settings) -> Sources<'w> {
         let written = evidence.write.desired.annotation(key);
         let observed = evidence.write.observed.annotation(key);
-        let local = observed.filter(|value| was_set_here(key, value, evidence));
-        let repeats_local = written.is_some() && written == local && !is_claimed_by_the_write(key, evidence);
-        if repeats_local && !trust_local {
+        let in_manifest = written.and_then(|_| is_in_applied_manifest(key, evidence, settings));
+        let local = observed.filter(|value| in_manifest == Some(false) || was_set_here(key, value, evidence));
+        let is_the_hubs = in_manifest
+            .unwrap_or_else(|| written.is_none() || written != local || is_claimed_by_the_write(key, evidence));
+        if !is_the_hubs && !settings.trust_local_annotations {
             self.warnings.push(Warning::LocalAnnotation(key));
         }
-        let hub = written.filter(|_| !repeats_local);
+        let hub = written.filter(|_| is_the_hubs);
         self.from_hub.extend(hub.map(|value| (key, value)));
-        Sources { hub, local: local.filter(|_| trust_local && local != hub) }
+        Sources { hub, local: local.filter(|_| settings.trust_local_annotations && local != hub) }
     }
 
     fn read_paths(&mut self, text: &str) {
@@ -134,6 +136,22 @@ fn read_line(text: &str, line: usize) -> Result<Rule, Warning<'static>> {
         _ => (Keep::IfLocal, text),
     };
     Rule::new(Spelling::of(path), keep, Path::parse_cheap).map_err(|error| Warning::BadPath { line, error })
+}
+
+/// For a server-side or client-side apply, which shows its own manifest. That another manager with a syncer's name owns
+/// the annotation proves nothing, since `kubectl annotate --field-manager=helm-controller` takes no special right.
+fn is_in_applied_manifest(key: &'static str, evidence: &Evidence<'_, '_>, settings: &Settings) -> Option<bool> {
+    let write = evidence.write;
+    let manifest = match evidence.style {
+        Style::Apply => return Some(evidence.ownership.is_applied(&FieldPath::of(ANNOTATIONS).key(key))),
+        // Someone here can come to own the last-applied annotation, by setting it again. It is still Argo CD's manifest.
+        Style::Patch if settings.syncers.applies_client_side(write.field_manager) => {
+            write.desired.annotation(LAST_APPLIED).and_then(parse_last_applied)?
+        }
+        Style::Patch => last_applied(evidence)?,
+        Style::Update | Style::Housekeeping => return None,
+    };
+    Some(manifest.str_at(&["metadata", "annotations", key]) == write.desired.annotation(key))
 }
 
 fn was_set_here(key: &'static str, value: &str, evidence: &Evidence<'_, '_>) -> bool {

@@ -80,6 +80,8 @@ pub enum Reason {
     NoQuantity,
     #[error("the write's is larger")]
     Larger,
+    #[error("it is no ordinary stamp or marker, or does not fit beside the write's annotations")]
+    Unusual,
 
     #[error("there is no label resourcetemplate.karmada.io/retain-replicas: \"true\"")]
     NoLabel,
@@ -111,7 +113,7 @@ pub enum Reason {
 impl Reason {
     /// Whether the write is meant to win here, so that nothing is to be reported as lost.
     pub fn is_as_intended(self) -> bool {
-        !matches!(self, Self::OtherManager | Self::ItemRemoved | Self::NotMissing | Self::NoLabel)
+        !matches!(self, Self::OtherManager | Self::ItemRemoved | Self::NotMissing | Self::NoLabel | Self::Unusual)
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Findings<'a> {
     pub gave_way: Vec<GaveWay<'a>>,
     /// Lists in which a rule could not tell which item is which.
     pub unclear: Vec<FieldPath<'a>>,
+    /// A rule that covers a local change in a part that is nested too deeply to be merged.
+    pub too_deep: Option<RuleId>,
 }
 
 /// A local value that a rule would keep, but that does not fit what the hub sent.
@@ -74,6 +76,7 @@ impl<'a> Draft<'a> {
         self.findings.conceded.extend(findings.conceded);
         self.findings.gave_way.extend(findings.gave_way);
         self.findings.unclear.extend(findings.unclear);
+        self.findings.too_deep = self.findings.too_deep.take().or(findings.too_deep);
     }
 
     /// Takes a body that was made without a merge. What it undoes is not kept, and neither is the undoing.
@@ -103,16 +106,14 @@ impl<'a> Draft<'a> {
     /// Takes a body in which some kept values have given way to the hub's.
     pub fn give_way(&mut self, schema: &Schema<'a>, body: Json<'a>, why: &str) {
         let changes = schema.diff(&FieldPath::default(), Some(&self.body), Some(&body));
-        self.give_way_at(
-            changes.into_iter().filter(|change| !change.is_move()).map(|change| change.path).collect(),
-            body,
-            why,
-        );
+        let lost = changes.into_iter().filter(|change| !change.is_move()).map(|change| (change.path, why.to_owned()));
+        self.give_way_at(lost.collect(), body);
     }
 
-    pub fn give_way_at(&mut self, paths: Vec<FieldPath<'a>>, body: Json<'a>, why: &str) {
-        self.findings.forget(paths.iter());
-        self.findings.gave_way.extend(paths.into_iter().map(|path| GaveWay { path, why: why.to_owned().into() }));
+    /// `lost` are the fields that gave way, each with the reason.
+    pub fn give_way_at(&mut self, lost: Vec<(FieldPath<'a>, String)>, body: Json<'a>) {
+        self.findings.forget(lost.iter().map(|(path, _)| path));
+        self.findings.gave_way.extend(lost.into_iter().map(|(path, why)| GaveWay { path, why: why.into() }));
         self.body = body;
     }
 }

@@ -76,13 +76,13 @@ pub fn differences<'a>(
         let covering = baseline.own_rules();
         let keeping = covering.iter().filter(|(id, _)| !plan.annotations.skips(id));
         let keeping: Vec<_> = keeping.map(|(id, rule)| Named { id: id.clone(), rule }).collect();
-        survey.add_covered(kept_against(baseline, &keeping, &object.body, &evidence), Some);
+        survey.add_covered(kept_against(baseline, &keeping, &object.body, &evidence, &effort), Some);
 
         // A skipped rule covers fields that it does not keep. So does one for a single manager's fields.
         let for_anyone: Vec<_> =
             covering.iter().map(|(id, rule)| (id, Rule { managers: None, ..rule.clone() })).collect();
         let for_anyone: Vec<_> = for_anyone.iter().map(|(id, rule)| Named { id: (*id).clone(), rule }).collect();
-        survey.add_covered(kept_against(baseline, &for_anyone, &object.body, &evidence), |_| None);
+        survey.add_covered(kept_against(baseline, &for_anyone, &object.body, &evidence, &effort), |_| None);
         for named in &for_anyone {
             let _ = effort
                 .spend_on(|budget| named.rule.path.add_to(&mut survey.covered, 0, &object.body, &object.body, budget));
@@ -120,11 +120,12 @@ pub(super) fn kept_against<'a>(
     rules: &[Named<'_>],
     body: &Json<'a>,
     evidence: &Evidence<'_, 'a>,
+    effort: &Effort,
 ) -> Vec<Kept<'a>> {
     let memory = Memory { observed: Selection { itself: true, ..Selection::default() }, ..Memory::default() };
     let (manifest, observed) = (&Manifest::default(), guard::content_of(body));
     let merge = Merge { evidence, manifest, observed, baseline: Some(baseline), memory };
-    let selected = Effort::full().spend_on(|budget| merge.select(rules.iter().cloned(), &baseline.hub, budget));
+    let selected = effort.spend_on(|budget| merge.select(rules.iter().cloned(), &baseline.hub, budget));
     let mut kept = merge.run(&selected.unwrap_or_default(), &baseline.hub).findings.kept;
     let origin = |kept: &Kept<'a>| {
         kept.origin.unwrap_or_else(|| {

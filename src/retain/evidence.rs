@@ -4,7 +4,7 @@ use super::baseline::Baseline;
 use super::manifest::Style;
 use super::marks::BASELINE;
 use super::ownership::Ownership;
-use super::{Baselines, Settings, Write};
+use super::{Baselines, Effort, Settings, Write};
 use crate::object::{FieldPath, Json, ListKey};
 use crate::schema::{Node, Schema};
 
@@ -18,11 +18,15 @@ pub struct Evidence<'w, 'a> {
 
 impl<'w, 'a> Evidence<'w, 'a> {
     pub fn gather(write: Write<'w, 'a>, settings: &'w Settings) -> Self {
+        Self::gather_with(write, settings, &Effort::full())
+    }
+
+    pub fn gather_with(write: Write<'w, 'a>, settings: &'w Settings, effort: &Effort) -> Self {
         let ownership = Ownership::new(write, &settings.syncers.managers);
         let style = Style::of(write, &ownership);
         let mut evidence = Self { write, style, schema: ownership.schema.clone(), ownership, baseline: None };
         let stored = write.observed.annotation(BASELINE).filter(|_| settings.baselines != Baselines::Off);
-        evidence.baseline = stored.and_then(|text| Baseline::read(text, &evidence));
+        evidence.baseline = stored.and_then(|text| Baseline::read(text, &evidence, effort));
         evidence
     }
 

@@ -37,7 +37,9 @@ mod write;
 
 pub use baseline::BaselineKey;
 pub use baseline::update::{after_local_write, on_creation};
-pub use check::{Answer, Check, Checked, refusal_without_values};
+#[cfg(test)]
+pub use check::Losers;
+pub use check::{Check, CheckId, Checked, Refusal, refusal_without_values};
 pub use compare::differences_from;
 pub use drift::{Difference, HubValue, differences, is_synced};
 pub use export::Export;

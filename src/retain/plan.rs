@@ -56,7 +56,7 @@ impl<'w> Plan<'w> {
         policies: &'w Policies,
         effort: &'w Effort,
     ) -> Self {
-        let mut annotations = Annotations::read(evidence, settings.trust_local_annotations);
+        let mut annotations = Annotations::read(evidence, settings);
         annotations.warn_of_unknown_names(|name| Builtin::named(name).is_some() || policies.contains(name));
         let policies = policies.for_kind(evidence.write.subject());
         Self { settings, annotations, policies, effort }

@@ -1,7 +1,7 @@
 //! One review of a syncer's update: the manifest, the merge and its repairs, the check, the next baseline, ownership.
 
 use super::baseline::{Baseline, update};
-use super::check::{Check, Trial};
+use super::check::{Check, Checked, Trial};
 use super::draft::Findings;
 use super::evidence::Evidence;
 use super::manifest::{Manifest, News, Style, heard};
@@ -21,7 +21,7 @@ pub fn review<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Policies
 }
 
 pub fn review_with<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Policies, effort: &Effort) -> Outcome<'a> {
-    let mut evidence = Evidence::gather(write, settings);
+    let mut evidence = Evidence::gather_with(write, settings, effort);
     let plan = Plan::new(&evidence, settings, policies, effort);
     let covering = plan.covering(&evidence);
     if let Some(previous) = write.previous {
@@ -39,21 +39,22 @@ pub fn review_with<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Pol
     let Staged { mut draft, hubs, mut audited, failures, mut warnings } =
         stages::run(&plan, &evidence, &manifest, &desired.body, &observed);
 
-    let trial = Trial { schema: &evidence.schema, hubs: &hubs };
-    if let Some(checked) = write.checked {
-        trial.give_way(&mut draft, checked);
+    let trial = Trial { schema: &evidence.schema, hubs: &hubs, stored: write.observed };
+    // The API server stores any other write without its `managedFields` if they do not fit.
+    let applied_owners = desired.managed_fields.as_ref().filter(|_| evidence.style == Style::Apply);
+    trial.fit_into_etcd(&mut draft, applied_owners.map_or(0, Json::bytes));
+    if let Some(Checked::GiveWay(losers)) = write.checked {
+        trial.give_way(&mut draft, losers);
     }
     let update::Updated { body, warning } = update::after_sync(&covering, &plan, &evidence, &manifest, &draft);
     let mut findings = draft.findings;
     let is_new = write.checked.is_none()
         && findings.kept.iter().any(|kept| !kept.rule.is_builtin())
         && changes_content(&body, &observed);
-    // A manifest that `explain` is given has no version, and a custom resource cannot be updated without one.
-    let versioned = || body.with(RESOURCE_VERSION, write.observed.body.at(RESOURCE_VERSION).cloned());
     let check = match is_new && !failures.iter().any(|one| one.denies) {
         false => None,
         true if settings.skips_checks => Some(Check::default()),
-        true => trial.check(&versioned(), &findings.kept),
+        true => Some(trial.check(&body, &findings.kept)),
     };
 
     let settling = Settling { written: &desired.body, observed: &observed, result: &body };
@@ -98,8 +99,6 @@ fn with_our_entries<'a>(
     managed_fields
 }
 
-const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
-
 /// The write and the observed body. Their `status` is read only if a rule or a script may look at it.
 fn readable<'a>(plan: &Plan<'_>, write: Write<'_, 'a>) -> (Object<'a>, Json<'a>) {
     let mut rules = plan.users_rules();
@@ -117,7 +116,8 @@ fn review_takeover<'a>(plan: &Plan<'_>, covering: &[Named<'_>], evidence: &Evide
     let ownership = &evidence.ownership;
     let Stripped { rest: next_write, removed } = ownership.strip(&desired.body, Stripping::TakenOver);
     let no_news = Manifest::default();
-    let mut result = stages::run(plan, evidence, &no_news, &next_write, &observed).draft.body;
+    let Staged { draft, failures, .. } = stages::run(plan, evidence, &no_news, &next_write, &observed);
+    let mut result = draft.body;
 
     // An atomic list has one owner, so to keep one item or one removal in it is to keep that owner.
     let reach = reach_of_running_rules(plan, covering, &desired.body);
@@ -135,7 +135,7 @@ fn review_takeover<'a>(plan: &Plan<'_>, covering: &[Named<'_>], evidence: &Evide
         _ => desired.body.clone(),
     };
     let managed_fields = with_our_entries(managed_fields, &body, plan, evidence, &no_news);
-    Outcome::between(&evidence.schema, &desired, Object { body, managed_fields })
+    Outcome { failures, ..Outcome::between(&evidence.schema, &desired, Object { body, managed_fields }) }
 }
 
 /// All that the rules for anyone's changes could select. If that costs too much, the policy has failed already.

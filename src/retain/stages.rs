@@ -15,7 +15,7 @@ use super::plan::Plan;
 use super::repair::repair;
 use super::rule::Named;
 use super::{Action, Failure, Policy, Rule, RuleId, Script, ScriptError, Warning, guard};
-use crate::object::{Budget, Exhausted, Json, MANAGED_FIELDS};
+use crate::object::{Budget, Exhausted, Json, MANAGED_FIELDS, MAX_DEPTH};
 
 pub struct Staged<'a> {
     pub draft: Draft<'a>,
@@ -60,6 +60,13 @@ pub fn run<'a>(
     }
     stages.merge_waiting();
     stages.settle_empty_structs();
+    if let Some(rule) = stages.staged.draft.findings.too_deep.take() {
+        let error = ScriptError::new(format_args!(
+            "it covers a local change that is nested over {MAX_DEPTH} levels deep, and cannot be merged. Narrow its paths, \
+             or use keep: Always"
+        ));
+        stages.staged.failures.push(Failure { policy: rule.name().to_owned(), error, denies: true });
+    }
     stages.staged
 }
 

@@ -103,7 +103,7 @@ impl StoppedFields {
             else {
                 return body;
             };
-            let hub = field.hub.as_deref().and_then(|text| Json::parse(text).ok()?.detached());
+            let hub = field.hub.as_deref().and_then(|text| Some(Json::parse(text).ok()?.detached()));
             path.set(&body, hub.or(field.hidden.then_some(Json::String(UNKNOWN_DIGEST.into()))))
         })
     }

@@ -21,6 +21,8 @@ pub struct Syncers {
     pub reconcilers: Globs,
     /// The managers of syncers that cache the answer to a dry run, and take a failed one for no difference.
     pub diff_cachers: Globs,
+    /// The managers whose every patch is a client-side apply.
+    pub client_side_appliers: Globs,
 }
 
 /// Who sent a request.
@@ -56,6 +58,10 @@ impl Syncers {
 
     pub fn caches_diffs(&self, manager: Option<&str>) -> bool {
         manager.is_some_and(|manager| self.diff_cachers.matches(manager))
+    }
+
+    pub fn applies_client_side(&self, manager: Option<&str>) -> bool {
+        manager.is_some_and(|manager| self.client_side_appliers.matches(manager))
     }
 
     /// Whether an update under a syncer's name is that of a person in its user interface.

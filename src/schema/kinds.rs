@@ -138,9 +138,9 @@ const CRON_JOB_SPEC: Type = structure(&[
 
 // Configuration and storage.
 
-const CONFIG_MAP: Type = structure(&[META, ("data", FREE_MAP), ("binaryData", FREE_MAP)]);
+const CONFIG_MAP: Type = structure(&[META, ("data", FREE_MAP), ("binaryData", FILES)]);
 const SECRET: Type =
-    structure(&[META, ("data", FREE_MAP.with_unions(&[Pair(["tls.crt", "tls.key"])])), ("type", text("Opaque"))]);
+    structure(&[META, ("data", FILES.with_unions(&[Pair(["tls.crt", "tls.key"])])), ("type", text("Opaque"))]);
 const SERVICE_ACCOUNT: Type =
     structure(&[META, ("secrets", list(&["name"], &UNKNOWN)), ("imagePullSecrets", list(&["name"], &UNKNOWN))]);
 const CLAIM: Type = structure(&[META, ("spec", CLAIM_SPEC)]);

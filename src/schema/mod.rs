@@ -133,6 +133,10 @@ impl Node<'_> {
         self.of.is_pod_spec
     }
 
+    pub fn is_base64(self) -> bool {
+        self.of.is_base64
+    }
+
     pub fn unions(self) -> &'static [Union] {
         self.of.unions
     }

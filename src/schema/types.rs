@@ -49,6 +49,8 @@ pub struct Type {
     /// For a map that merges by key although Kubernetes gives all of it to one manager.
     pub has_one_owner: bool,
     pub is_quantity: bool,
+    /// For bytes, which JSON spells in base64.
+    pub is_base64: bool,
     pub is_pod_spec: bool,
 }
 
@@ -61,11 +63,13 @@ pub const UNKNOWN: Type = Type {
     default: DefaultValue::None,
     has_one_owner: false,
     is_quantity: false,
+    is_base64: false,
     is_pod_spec: false,
 };
 pub const ATOMIC: Type = of_shape(Shape::Atomic, &[]);
 pub const FREE_MAP: Type = of_shape(Shape::FreeMap, &[]);
 pub const LABEL_MATCH: Type = Type { has_one_owner: true, ..FREE_MAP };
+pub const FILES: Type = FREE_MAP.with_others(&Type { is_base64: true, ..UNKNOWN });
 pub const QUANTITIES: Type = FREE_MAP.with_others(&Type { is_quantity: true, ..UNKNOWN });
 
 pub const fn of_shape(shape: Shape, fields: Fields) -> Type {

@@ -39,6 +39,8 @@ pub enum Matter<'w, 'a> {
     /// A syncer's, of this object.
     Deletion(&'w Object<'a>),
     LocalUpdate(Write<'w, 'a>),
+    /// kube-retain's own dry run of a merge.
+    Check(Write<'w, 'a>),
     Other {
         side: Side,
         why: &'static str,
@@ -112,12 +114,11 @@ impl<'a> Request<'a> {
         if !self.text(&["subResource"]).is_empty() {
             return Matter::Other { side, why: "it is for a subresource" };
         }
-        if self.is_dry_run() && writer.manager == Some(CHECK_MANAGER) {
-            return Matter::Other { side: Side::Local, why: "it is kube-retain's own check of a merge" };
-        }
         match (self.text(&["operation"]), &self.object, &self.old_object) {
             ("UPDATE", Some(desired), Some(observed)) => {
-                if side == Side::Local || syncers.is_a_person(writer, desired, observed) {
+                if self.is_dry_run() && writer.manager == Some(CHECK_MANAGER) {
+                    Matter::Check(write(desired, observed))
+                } else if side == Side::Local || syncers.is_a_person(writer, desired, observed) {
                     Matter::LocalUpdate(write(desired, observed))
                 } else {
                     Matter::Update(write(desired, observed))

@@ -17,6 +17,8 @@ use tokio::time::{Instant, timeout_at};
 pub const UNCOUNTED_BYTES: usize = 32 << 10;
 const MODERATE_BYTES: usize = 1 << 20;
 const MAX_BYTES: usize = 32 << 20;
+/// A value takes up to thirty times its text in memory. Two objects that etcd can store have 1.6 million at most.
+const MAX_VALUES: usize = 2_000_000;
 const MODERATE_POOL: usize = 16 << 20;
 const LARGE_POOL: usize = 48 << 20;
 const MAX_WAITING: usize = 256;
@@ -32,6 +34,8 @@ pub enum Refusal {
     Malformed(String),
     #[error("the review is larger than {} MiB", MAX_BYTES >> 20)]
     TooLarge,
+    #[error("the review has over {MAX_VALUES} values")]
+    TooManyValues,
     #[error("the review did not arrive in time")]
     TooSlow,
     #[error("too many reviews are under way; try again")]
@@ -46,7 +50,7 @@ impl Refusal {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::Malformed(_) => StatusCode::BAD_REQUEST,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge | Self::TooManyValues => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Busy => StatusCode::TOO_MANY_REQUESTS,
             Self::NotReady(_) => StatusCode::SERVICE_UNAVAILABLE,
@@ -174,6 +178,24 @@ impl Intake {
             }
         }
     }
+}
+
+/// Refuses a body whose tree would not fit into memory, by counting the separators outside its strings.
+pub fn limit_values(body: &[u8]) -> Result<(), Refusal> {
+    if body.len() <= 2 * MAX_VALUES {
+        return Ok(());
+    }
+    let (mut values, mut is_quoted, mut is_escaped) = (0, false, false);
+    for byte in body {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_quoted = !is_quoted,
+            b',' | b'[' | b'{' if !is_quoted => values += 1,
+            _ => {}
+        }
+    }
+    if values > MAX_VALUES { Err(Refusal::TooManyValues) } else { Ok(()) }
 }
 
 /// Reads to the end, unless the sender pauses for longer than `patience`.

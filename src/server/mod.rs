@@ -10,6 +10,7 @@ mod listener;
 mod reporting;
 mod reviewer;
 mod routes;
+mod searches;
 mod validator;
 mod worker_pool;
 mod workers;

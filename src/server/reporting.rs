@@ -3,7 +3,7 @@
 use super::admission::{Answer, Denial, Request};
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
-use crate::object::{Change, Object, patch_text};
+use crate::object::{Change, FieldPath, Json, Object, Operation, RESOURCE_VERSION, patch_text};
 use crate::policy::Hold;
 use crate::retain::builtin::Builtin;
 use crate::retain::{self, Check, Checked, Failure, Kept, Outcome, RuleId, Syncers, Write};
@@ -11,9 +11,10 @@ use crate::telemetry::event::ObjectEvent;
 use crate::telemetry::metrics::{Metrics, Side, Verdict};
 use crate::telemetry::report::{self, Report};
 
-/// Not 422, at which Flux with `spec.force` would delete the object.
+/// Never 409 or 422. Flux takes both for an immutable field, and with `spec.force` deletes the object.
 const FORBIDDEN: u16 = 403;
-const CONFLICT: u16 = 409;
+const INCONCLUSIVE: &str =
+    "the merge is not checked, since admission refuses kube-retain's dry run of the stored object too";
 
 pub struct Reporting<'r, 'a> {
     pub audit: bool,
@@ -41,6 +42,19 @@ impl<'a> Reporting<'_, 'a> {
         Answer::default()
     }
 
+    /// Gives our own dry run the stored `resourceVersion`. A custom resource cannot be updated without it, the replicas
+    /// may not read it, and each status write changes it.
+    pub fn own_check(&self, Write { desired, observed, .. }: Write<'_, 'a>) -> Answer {
+        let stored =
+            observed.body.at(RESOURCE_VERSION).filter(|&stored| desired.body.at(RESOURCE_VERSION) != Some(stored));
+        let change = |stored: &Json<'a>| Change {
+            path: FieldPath::of(RESOURCE_VERSION),
+            operation: Operation::Add(stored.clone()),
+            was: None,
+        };
+        Answer { patch: stored.and_then(|stored| patch_text(&[change(stored)]).ok()), ..self.untouched(Side::Local) }
+    }
+
     /// For a write in which only the baseline is looked after.
     pub fn baseline_only(&self, side: Side, outcome: &Outcome<'a>) -> Answer {
         let answer = self.with_warnings_and_patch(outcome);
@@ -52,6 +66,10 @@ impl<'a> Reporting<'_, 'a> {
         let mut answer = self.with_warnings_and_patch(outcome);
         for failure in &outcome.failures {
             self.tell_failure(failure, write.observed, &mut answer);
+        }
+        if let Some(Checked::Inconclusive(_)) = write.checked {
+            tracing::warn!(object = report::object_name(write.observed), "{INCONCLUSIVE}");
+            answer.warnings.push(report::warning(INCONCLUSIVE));
         }
         if answer.denial.is_some() {
             self.count(Side::Syncer, Verdict::Denied);
@@ -83,8 +101,10 @@ impl<'a> Reporting<'_, 'a> {
 
     pub fn count_check(&self, is_unchecked: bool, checked: Option<&Checked>) {
         let outcome = match checked {
-            Some(checked) if checked.is_valid_as_it_is() => "valid",
-            Some(_) => "gave_way",
+            Some(Checked::Valid) => "valid",
+            Some(Checked::GiveWay(_)) => "gave_way",
+            Some(Checked::ManifestRefused) => "manifest_refused",
+            Some(Checked::Inconclusive(_)) => "inconclusive",
             None if is_unchecked => "no_right",
             None => return,
         };
@@ -95,9 +115,9 @@ impl<'a> Reporting<'_, 'a> {
     pub fn no_verdict(&self, check: &Check, why: NoVerdict, object: &Object<'_>) -> Answer {
         self.metrics.count_check(self.request.kind(), "no_verdict");
         self.count(Side::Syncer, Verdict::Denied);
-        let (code, cause) = match why {
-            NoVerdict::Conflict => (CONFLICT, "the object changed while the API server was asked"),
-            NoVerdict::OutOfTime | NoVerdict::NoRight => (FORBIDDEN, "the API server did not say in time"),
+        let cause = match why {
+            NoVerdict::Conflict => "the object changed while the API server was asked",
+            NoVerdict::OutOfTime | NoVerdict::NoRight => "the API server has not said yet",
         };
         tracing::warn!(object = report::object_name(object), writer = self.writer(), "no verdict on a merge: {cause}");
         let paths = check.paths.join(", ");
@@ -105,7 +125,7 @@ impl<'a> Reporting<'_, 'a> {
             "kube-retain: {cause} whether this write is valid with the local values. Try again, or hand them back with \
              kube-retain release: {paths}"
         );
-        Answer { denial: Some(Denial::new(code, denial)), ..Answer::default() }
+        Answer { denial: Some(Denial::new(FORBIDDEN, denial)), ..Answer::default() }
     }
 
     pub fn held_deletion(&self, hold: &Hold, object: &Object<'_>) -> Answer {

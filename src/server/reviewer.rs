@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use tokio::sync::mpsc::Sender;
 
 use super::admission::{Answer, Matter, Request};
-use super::checker::{Checker, Question, Verdict};
-use super::intake::Refusal;
+use super::checker::{Checker, Question};
+use super::intake::{Refusal, limit_values};
 use super::reporting::Reporting;
+use super::searches::{Attempt, Verdict};
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
@@ -63,6 +64,7 @@ pub enum Reviewed {
 impl Reviewer {
     /// `verdict` is the API server's, if an earlier call asked for one.
     pub fn mutate(&self, body: &[u8], allowed: Cost, verdict: Option<&Verdict>) -> Result<Progress, Refusal> {
+        limit_values(body)?;
         let request = Request::decode(body).map_err(Refusal::Malformed)?;
         let policies = self.policies.current();
         let effort = if allowed == Cost::Cheap { Effort::brief() } else { Effort::full() };
@@ -80,6 +82,7 @@ impl Reviewer {
 
         let (write, side) = match request.matter(&self.settings.syncers) {
             Matter::Other { side, .. } => return done(reporting.untouched(side)),
+            Matter::Check(write) => return done(reporting.own_check(write)),
             Matter::Deletion(object) => return done(self.deletion(&reporting, object)),
             Matter::LocalUpdate(write) => (write, Side::Local),
             Matter::Creation(write) | Matter::Update(write) => (write, Side::Syncer),
@@ -113,9 +116,13 @@ impl Reviewer {
 
         let path =
             outcome.check.as_ref().and_then(|_| request.path_of(write.observed)).filter(|_| self.checker.is_some());
-        let answer = match (outcome.check.take().filter(|_| !self.audit), path, verdict) {
+        // The API server answers 409 to a write of an outdated version, whatever the merge is like.
+        let [version, stored_version] = [write.desired, write.observed].map(|one| one.metadata("resourceVersion"));
+        let is_outdated = !version.is_empty() && version != stored_version;
+        let answer = match (outcome.check.take().filter(|_| !self.audit && !is_outdated), path, verdict) {
             (Some(check), Some(path), None) => {
-                return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check, path }))));
+                let attempt = Attempt { is_dry_run: write.is_dry_run, resource_version: stored_version.to_owned() };
+                return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check, path, attempt }))));
             }
             (Some(check), _, Some(&Err(why))) if why != NoVerdict::NoRight => {
                 reporting.no_verdict(&check, why, write.observed)

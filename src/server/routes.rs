@@ -10,9 +10,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use tokio::sync::watch;
 
-use super::checker::Verdict;
 use super::intake::{Deadline, Intake, Refusal};
 use super::reviewer::Reviewed;
+use super::searches::Verdict;
 use super::workers::Workers;
 use super::{Phase, Reviewer, Validator};
 use crate::telemetry::readiness::Readiness;
@@ -97,7 +97,7 @@ impl App {
             (body, Reviewed::Ask(question)) => (body, question),
         };
         let Some(checker) = &self.reviewer.checker else { return Err(Refusal::Crashed) };
-        let verdict = Arc::new(checker.ask(&question, deadline).await);
+        let verdict = Arc::new(checker.ask(*question, deadline).await);
         match self.workers.review(body, deadline.rest(), attempt(Some(verdict))).await? {
             (_, Reviewed::Answer(answer)) => Ok(answer),
             (_, Reviewed::Ask(_)) => Err(Refusal::Crashed),

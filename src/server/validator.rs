@@ -4,10 +4,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::admission::{Answer, Denial, Request};
-use super::intake::Refusal;
+use super::intake::{Refusal, limit_values};
 use crate::policy::{self, RetentionHold};
 
-const UNPROCESSABLE: u16 = 422;
+/// Not 422, at which Flux with `spec.force` would delete the policy.
+const BAD_REQUEST: u16 = 400;
 
 pub struct Validator {
     pub max_hold: SignedDuration,
@@ -16,6 +17,7 @@ pub struct Validator {
 impl Validator {
     /// Refuses an invalid RetentionPolicy or RetentionHold. This runs a script's top level.
     pub fn validate(&self, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+        limit_values(body)?;
         let request = Request::decode(body).map_err(Refusal::Malformed)?;
         let old_spec = request.old_object.as_ref().map(|old| old.body.get("spec"));
         // One that got in broken, or has expired, can still be labelled or have a finalizer taken off.
@@ -24,7 +26,7 @@ impl Validator {
             "RetentionHold" => self.problem_of_hold(new.body.to_value()),
             _ => policy::compile(&new.body.to_value()).err().map(|problem| problem.to_string()),
         });
-        let denial = problem.map(|problem| Denial::new(UNPROCESSABLE, problem));
+        let denial = problem.map(|problem| Denial::new(BAD_REQUEST, problem));
         request.encode(Answer { denial, ..Answer::default() }).map_err(|_| Refusal::Crashed)
     }
 

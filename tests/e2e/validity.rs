@@ -77,6 +77,19 @@ fn cluster() -> Cluster {
     cluster
 }
 
+/// The kubeconfig of an account that has the replicas' rights, and may update these resources but not read them.
+fn account(cluster: &Cluster, name: &str, resources: &str) -> String {
+    let kubeconfig = cluster.kubeconfig_of_new_account(name);
+    let ours = "retentionpolicies,retentionholds";
+    for (role, verbs, resources) in [("reads", "list,watch", ours), ("checks", "update", resources)] {
+        cluster.kubectl(&format!("create clusterrole {name}-{role} --verb={verbs} --resource={resources}"));
+        cluster.kubectl(&format!(
+            "create clusterrolebinding {name}-{role} --clusterrole={name}-{role} --serviceaccount=default:{name}"
+        ));
+    }
+    kubeconfig
+}
+
 #[test]
 fn only_the_value_that_makes_a_merge_invalid_gives_way_and_the_writer_is_told() {
     let cluster = cluster();
@@ -123,7 +136,7 @@ fn with_no_verdict_a_write_is_denied_and_with_no_right_it_is_not_checked() {
         merged(from_the_hub.clone(), json!({"timeoutSeconds": 4})),
     );
     cluster.wait_until_reviewed(&cluster.api.karmada());
-    let sync = |name, image| Style::Update.sync(&cluster.api, &with_image(deployment(name), image)).unwrap();
+    let sync = |name, image: &str| Style::Update.sync(&cluster.api, &with_image(deployment(name), image)).unwrap();
     for name in ["tuned", "plain"] {
         sync(name, "app:1").json();
     }
@@ -132,20 +145,25 @@ fn with_no_verdict_a_write_is_denied_and_with_no_right_it_is_not_checked() {
     // Another webhook that never answers makes each check hang.
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let checks = json!({"matchConditions": [{"name": "checks", "expression": "request.dryRun"}]});
-    cluster.register_for_all("silent", silent.local_addr().unwrap(), &webhook.ca(), checks);
+    cluster.register_for_all("silent", silent.local_addr().unwrap(), &webhook.ca(), checks.clone());
     let mut versions = (2..).map(|version| format!("app:{version}"));
     let denial = wait_for("a denial", || {
         let manifest = with_image(deployment("tuned"), &versions.next().unwrap());
         Some(Style::Update.sync(&cluster.api, &manifest).unwrap()).filter(|reply| reply.status != 200)
     });
-    assert_ne!(denial.status, 422, "Flux's force would delete the object");
+    assert_eq!(denial.status, 403, "at 409 or 422, Flux's force would delete the object");
     assert_has(denial.body, &["spec.replicas", "release"]);
     assert_eq!(image_of(&sync("plain", "app:2").json()), "app:2");
 
-    let reader = cluster.kubeconfig_of_new_account("reader");
-    cluster.kubectl("create clusterrole reader --verb=list,watch --resource=retentionpolicies,retentionholds");
-    cluster.kubectl("create clusterrolebinding reader --clusterrole=reader --serviceaccount=default:reader");
-    let powerless = start(&cluster, &reader);
+    // Once that webhook fails open, the search outlasts the review, and a retry finds its verdict.
+    cluster.kubectl("delete mutatingwebhookconfigurations silent");
+    let slow = merged(checks, json!({"failurePolicy": "Ignore", "timeoutSeconds": 3}));
+    cluster.register_for_all("slow", silent.local_addr().unwrap(), &webhook.ca(), slow);
+    let denied = wait_for("a denial", || versions.next().filter(|image| sync("tuned", image).status == 403));
+    let landed = wait_for("the retry", || Some(sync("tuned", &denied)).filter(|reply| reply.status == 200)).json();
+    assert_eq!((image_of(&landed), &landed["spec"]["replicas"]), (&json!(denied), &json!(7)));
+
+    let powerless = start(&cluster, &account(&cluster, "reader", "events"));
     cluster.kubectl("delete mutatingwebhookconfigurations kube-retain");
     cluster.register_for_all("powerless", powerless.address, &powerless.ca(), from_the_hub);
     wait_until("the other webhook", || {
@@ -153,4 +171,64 @@ fn with_no_verdict_a_write_is_denied_and_with_no_right_it_is_not_checked() {
     });
     assert_eq!(sync("tuned", "app:unchecked").json()["spec"]["replicas"], 7);
     assert_eq!(powerless.metric(&["checks_total", "no_right"]), 1.0);
+}
+
+#[test]
+fn a_refusal_of_our_account_alone_costs_no_value_until_the_write_keeps_coming() {
+    let cluster = cluster();
+    let webhook = start(&cluster, &account(&cluster, "replicas", "deployments"));
+    cluster.register_for_all("kube-retain", webhook.address, &webhook.ca(), json!({}));
+    cluster.wait_until_reviewed(&cluster.api.karmada());
+    let sync = |name, image| Style::Update.sync(&cluster.api, &with_image(deployment(name), image)).unwrap();
+    for name in ["exempt", "bound"] {
+        sync(name, "app:1").json();
+        cluster.api.patch(&path_of(&deployment(name)), json!({"spec": {"replicas": 7, "paused": true}}));
+    }
+    let is_exempt = format!("object.metadata.name == 'exempt' && request.userInfo.username == '{KARMADA}'");
+    cluster.forbid_unless(&deployment("bound"), &format!("object.spec.replicas < 5 || {is_exempt}"));
+
+    let counts = || ["inconclusive", "valid"].map(|outcome| webhook.metric(&["checks_total", outcome]));
+    let [_, valid] = counts();
+    let reply = sync("exempt", "app:2");
+    assert_eq!(reply.json()["spec"]["replicas"], 7);
+    assert_has(reply.warnings(), &["the merge is not checked"]);
+    assert_eq!(counts(), [1.0, valid]);
+
+    let replies = [(); 3].map(|()| sync("bound", "app:2"));
+    assert_eq!(replies.each_ref().map(|reply| reply.status), [403, 403, 200]);
+    assert!(includes(&replies[2].json(), &json!({"spec": {"replicas": 2, "paused": true}})));
+}
+
+#[test]
+fn the_reason_for_a_secrets_refusal_is_not_passed_on() {
+    let secret = |data: Value| object("v1", "Secret", json!({"data": data}));
+    let member = Member::start(&[policy("data", &secret(json!({})), json!({"rules": [{"path": "data"}]}))], &[]);
+    member.create(Style::Update, &secret(json!({"user": "YQ=="})));
+    member.cluster.api.patch(&path_of(&secret(json!({}))), json!({"data": {"password": "eA=="}}));
+    member.cluster.forbid_unless(&secret(json!({})), "object.data.user == 'YQ==' || !has(object.data.password)");
+    let warnings = Style::Update.sync(&member.cluster.api, &secret(json!({"user": "Yg=="}))).unwrap().warnings();
+    assert_has(&warnings, &["gives way at data.password, because the API server refuses it"]);
+    assert!(!warnings.contains(FORBIDDEN_MESSAGE), "{warnings}");
+}
+
+const FORBIDDEN_MESSAGE: &str = "not so";
+
+impl Cluster {
+    /// An admission policy for updates of the object's kind. It returns once the policy is in force.
+    pub fn forbid_unless(&self, object: &Value, expression: &str) {
+        const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
+        let resource = collection_of(object).rsplit('/').next().unwrap().to_owned();
+        let rule = json!({"operations": ["UPDATE"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": [resource]});
+        let is_probe = "has(object.metadata.labels) && 'probe' in object.metadata.labels";
+        let validation = json!({"expression": format!("!({is_probe}) && ({expression})"), "message": FORBIDDEN_MESSAGE, "reason": "Forbidden"});
+        for (kind, spec) in [
+            ("policies", json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]})),
+            ("policybindings", json!({"policyName": "platform", "validationActions": ["Deny"]})),
+        ] {
+            let body = json!({"metadata": {"name": "platform"}, "spec": spec});
+            self.api.send("POST", &format!("{ADMISSION}/validatingadmission{kind}"), &body).unwrap().json();
+        }
+        let (path, probe) = (path_of(object) + "?dryRun=All", json!({"metadata": {"labels": {"probe": "yes"}}}));
+        wait_until("the admission policy", || self.api.send("PATCH", &path, &probe).unwrap().status == 403);
+    }
 }

@@ -176,6 +176,7 @@ impl Explain {
             Matter::Update(write) => Ok(write),
             Matter::Creation(_) | Matter::Deletion(_) => Err("it is no UPDATE"),
             Matter::LocalUpdate(_) => Err("the writer is no syncer"),
+            Matter::Check(_) => Err("it is kube-retain's own check of a merge"),
             Matter::Other { why, .. } => Err(why),
         };
         let mut caveats = Vec::new();

@@ -8,7 +8,7 @@ use crate::cli::installation::Setup;
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::check::NoVerdict;
 use crate::object::Object;
-use crate::retain::{self, Outcome, Policies, Settings, Write};
+use crate::retain::{self, Checked, Outcome, Policies, Settings, Write};
 use crate::telemetry::report::object_name;
 
 pub struct Rules {
@@ -35,6 +35,9 @@ impl Rules {
         caveats.extend(live.caveats(write, &self.policies).await?);
         let Some(check) = &outcome.check else { return Ok(outcome) };
         match live.check(check, write.observed).await? {
+            Ok(Checked::Inconclusive(_)) => {
+                caveats.push("the merge is not checked, since your dry run of the stored object is refused too".into())
+            }
             Ok(checked) => {
                 return Ok(retain::review(Write { checked: Some(&checked), ..write }, &self.settings, &self.policies));
             }

@@ -35,20 +35,19 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// A copy that outlives the text that this was read from. `None` if a part of it is still that text.
-    pub fn detached(&self) -> Option<Json<'static>> {
-        Some(match self {
+    /// A copy that outlives the text that this was read from. A part that is still that text becomes a string.
+    pub fn detached(&self) -> Json<'static> {
+        match self {
             Self::Null => Json::Null,
             Self::Bool(value) => Json::Bool(*value),
             Self::Number(number) => Json::Number(number.clone()),
             Self::String(text) => Json::String(String::from(&**text).into()),
-            Self::List(items) => Json::List(items.iter().map(Self::detached).collect::<Option<_>>()?),
+            Self::Raw(text) => Json::String(String::from(*text).into()),
+            Self::List(items) => Json::List(items.iter().map(Self::detached).collect()),
             Self::Map(entries) => {
-                let entries = entries.iter().map(|(key, value)| Some((String::from(&**key).into(), value.detached()?)));
-                Json::Map(entries.collect::<Option<_>>()?)
+                Json::Map(entries.iter().map(|(key, value)| (String::from(&**key).into(), value.detached())).collect())
             }
-            Self::Raw(_) => return None,
-        })
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use std::rc::Rc;
 use serde_json::Number;
 
 pub use layout::Layout;
+pub use parse::MAX_DEPTH;
 
 pub type Text<'a> = Cow<'a, str>;
 
@@ -70,6 +71,11 @@ impl<'a> Json<'a> {
 
     pub fn is_container(&self) -> bool {
         matches!(self, Self::Map(_) | Self::List(_))
+    }
+
+    /// Whether this is a map or a list that was left as text.
+    pub fn is_unread_container(&self) -> bool {
+        matches!(self, Self::Raw(text) if text.starts_with(['{', '[']))
     }
 
     /// Whether this is `{}` or `[]`.

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use super::{Json, Layout, Text};
 
-/// Anything deeper stays text, which bounds every recursion over a tree.
-const MAX_DEPTH: usize = 160;
+/// A deeper map or list stays text, which bounds every recursion over a tree.
+pub const MAX_DEPTH: usize = 160;
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
@@ -55,7 +55,9 @@ struct Reader<'r, 'a> {
 
 impl<'a> Reader<'_, 'a> {
     fn inside(&mut self, layout: &'static Layout) -> Reader<'_, 'a> {
-        Reader { layout, depth: self.depth + 1, open: self.open }
+        // An object's levels count from its own root, whether it comes in a review or alone.
+        let depth = if matches!(layout, Layout::Fields(_)) { 0 } else { self.depth + 1 };
+        Reader { layout, depth, open: self.open }
     }
 }
 
@@ -63,10 +65,11 @@ impl<'a> DeserializeSeed<'a> for Reader<'_, 'a> {
     type Value = Json<'a>;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Json<'a>, D::Error> {
-        if matches!(self.layout, Layout::Text) || self.depth > MAX_DEPTH {
-            return <&RawValue>::deserialize(deserializer).map(|raw| Json::Raw(raw.get()));
+        if !matches!(self.layout, Layout::Text) && self.depth <= MAX_DEPTH {
+            return deserializer.deserialize_any(self);
         }
-        deserializer.deserialize_any(self)
+        let text = Json::Raw(<&RawValue>::deserialize(deserializer)?.get());
+        Ok(if matches!(self.layout, Layout::Text) || text.is_unread_container() { text } else { text.expanded() })
     }
 }
 

@@ -122,7 +122,7 @@ impl Path {
                     Some(
                         keys.iter()
                             .fold(FieldPath::default(), |path, key| path.key(key.to_string()))
-                            .set(&item, Json::from_value(value).detached()),
+                            .set(&item, Some(Json::from_value(value).detached())),
                     )
                 })?;
                 Some(path.item(index, &item, &ListKey::new(equalities.iter().map(|(keys, _)| keys.join(".")))))

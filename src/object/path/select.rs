@@ -17,12 +17,14 @@ pub struct Selection {
     pub filters: u64,
     /// In a reach, the fields that a path names here and that this version lacks.
     pub missing: BTreeSet<String>,
+    /// Whether a path goes on into this value, which is nested too deeply to be read.
+    pub is_cut_off: bool,
     pub inside: BTreeMap<usize, Selection>,
 }
 
 impl Selection {
     pub fn is_empty(&self) -> bool {
-        !self.itself && self.inside.is_empty()
+        !self.itself && !self.is_cut_off && self.inside.is_empty()
     }
 
     /// What it selects in the child at a position. All of a selected value is selected.
@@ -119,6 +121,7 @@ impl<'s> Search<'s> {
             selection.itself = true;
             return Ok(());
         };
+        selection.is_cut_off |= value.is_unread_container();
         selection.all_children |= segment.is_every() && rest.is_empty();
         let mut enter = |position: usize, segments: &[Segment], filters: u64| {
             let Some(child) = value.child(position) else { return Ok(()) };

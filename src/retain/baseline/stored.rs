@@ -67,7 +67,7 @@ pub enum Detail {
 
 impl<'a> Baseline<'a> {
     /// `None` for text that is no baseline of this object, or one of a later version.
-    pub fn read(text: &str, evidence: &Evidence<'_, 'a>) -> Option<Self> {
+    pub fn read(text: &str, evidence: &Evidence<'_, 'a>, effort: &Effort) -> Option<Self> {
         let write = evidence.write;
         let stored: Stored<&RawValue, Vec<Covered>> =
             serde_json::from_str(Some(text).filter(|text| text.len() <= MAX_BYTES)?).ok()?;
@@ -75,9 +75,7 @@ impl<'a> Baseline<'a> {
         else {
             return None;
         };
-        let tree = Json::parse(hub.get())
-            .ok()?
-            .detached()
+        let tree = Some(Json::parse(hub.get()).ok()?.detached())
             .filter(|tree| tree.is_map() && object == identity(write.observed))?;
         let mut baseline =
             Self { hub: tree, rules, held_back, unknown, annotations, awaits_adoption: stored.awaits_adoption };
@@ -93,8 +91,7 @@ impl<'a> Baseline<'a> {
             baseline.hub = digests.leaves_resolved(&baseline.hub, [&write.observed.body, &write.desired.body]);
             baseline.hub = digests.subtrees_resolved(&baseline.hub, || {
                 let rules = baseline.cheap_rules();
-                let covered =
-                    Effort::full().spend_on(|budget| project(&write.observed.body, rules.iter(), evidence, budget));
+                let covered = effort.spend_on(|budget| project(&write.observed.body, rules.iter(), evidence, budget));
                 Some(evidence.schema.root().without_defaults(&covered.ok()?))
             });
         }
@@ -150,14 +147,46 @@ pub fn with_observed_at<'a>(
     paths: &[FieldPath<'a>],
     evidence: &Evidence<'_, 'a>,
 ) -> Option<String> {
-    let mut stored: serde_json::Map<_, _> = serde_json::from_str(text).ok()?;
-    let mut hub: Json<'a> = Json::from_value(stored.get("hub")?).detached()?;
+    let stored: Json<'a> = Json::parse(text).ok()?.detached();
+    let mut hub = stored.get("hub")?.clone();
     for path in paths {
         let value = path.find(observed).and_then(|value| evidence.schema.at(path).meaning(value, None));
         hub = path.set(&hub, value);
     }
-    stored.insert("hub".into(), Digests::of(evidence.write.observed, None).of_leaves(&hub, LONG_BYTES).to_value());
-    serde_json::to_string(&stored).ok().filter(|text| text.len() <= MAX_BYTES)
+    let hub = Digests::of(evidence.write.observed, None).of_leaves(&hub, LONG_BYTES);
+    Some(stored.with(&["hub"], Some(hub)).to_string()).filter(|text| text.len() <= MAX_BYTES)
+}
+
+/// Whether `new` is the text `old`, but for values that have moved to those of one of these objects. That is all that
+/// [`with_observed_at`] does, and so all that a write as `kube-retain release` may do.
+pub fn only_moves_toward<'a>(objects: [&Object<'a>; 2], old: &str, new: &str, evidence: &Evidence<'_, 'a>) -> bool {
+    let read = |text: &str| Some(Json::parse(text).ok()?.detached()).filter(|_| text.len() <= MAX_BYTES);
+    let Some((old, new)) = read(old).zip(read(new)) else { return false };
+    let (root, stored) = (evidence.schema.root(), evidence.write.observed);
+    let has_moved_toward = |object: &Object<'a>| {
+        let target = Digests::of(stored, None).of_leaves(&root.without_defaults(&object.body), LONG_BYTES);
+        is_old_or_target(&FieldPath::default(), [old.get("hub"), new.get("hub"), Some(&target)], evidence)
+    };
+    old.with(&["hub"], None) == new.with(&["hub"], None)
+        && !stored.is_secret()
+        && objects.into_iter().any(has_moved_toward)
+}
+
+fn is_old_or_target<'a>(path: &FieldPath<'a>, values: [Option<&Json<'a>>; 3], evidence: &Evidence<'_, 'a>) -> bool {
+    match values {
+        [old, new, target] if new == old || (new == target && path.depth() > 0) => true,
+        [old @ (None | Some(Json::Map(_))), Some(new @ Json::Map(_)), Some(target @ Json::Map(_))] => new
+            .beside(old.unwrap_or(&Json::Null))
+            .all(|(key, new, old)| is_old_or_target(&path.key(key.clone()), [old, new, target.get(key)], evidence)),
+        [Some(Json::List(old)), Some(Json::List(new)), Some(Json::List(target))] if old.len() == new.len() => {
+            let key = evidence.list_key(path, evidence.schema.at(path), &[old, new, target]);
+            let items = old.iter().zip(new.iter()).zip(key.partners(old, target)).enumerate();
+            !key.is_none() && { items }.all(|(index, ((old, new), target))| {
+                is_old_or_target(&path.item(index, old, &key), [Some(old), Some(new), target], evidence)
+            })
+        }
+        _ => false,
+    }
 }
 
 fn identity(object: &Object<'_>) -> Fingerprint {

@@ -3,25 +3,25 @@
 use std::collections::BTreeSet;
 
 use super::Baseline;
-use super::stored::Detail;
 pub use super::stored::with_observed_at;
+use super::stored::{Detail, only_moves_toward};
 use crate::object::{ANNOTATIONS, FieldPath, Fingerprint, Json, Object};
+use crate::retain::check::{MAX_STORED_BYTES, stored_bytes};
 use crate::retain::draft::Draft;
 use crate::retain::evidence::Evidence;
 use crate::retain::manifest::{Manifest, News, heard};
 use crate::retain::marks::{self, BASELINE, RELEASE_MANAGER};
+use crate::retain::merge::{MAX_ANNOTATION_BYTES, annotation_bytes};
 use crate::retain::ownership::Settling;
 use crate::retain::plan::{Effort, Plan};
 use crate::retain::rule::Named;
 use crate::retain::{Baselines, Outcome, Policies, Settings, Warning, Write, drift};
 
-/// All annotations of an object together, keys included. Source: `TotalAnnotationSizeLimitB`.
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
-/// etcd's default for `--max-request-bytes`.
-const MAX_OBJECT_BYTES: usize = 1536 << 10;
 /// For what is added after us, such as a ReplicaSet's own annotations beside its Deployment's.
 const SPARE_ANNOTATION_BYTES: usize = 1 << 10;
 const SPARE_OBJECT_BYTES: usize = 32 << 10;
+/// Such an object leaves room in etcd for any baseline, and need not be measured.
+const SMALL_OBJECT_BYTES: usize = 64 << 10;
 /// A dry run that changes more fields gets the stored baseline whole. Each field costs a copy of the lists around it.
 const MAX_DRY_RUN_CHANGES: usize = 64;
 
@@ -53,7 +53,7 @@ pub fn after_sync<'a>(
     };
     let mut next = Baseline::new(covered.clone(), covering, &plan.annotations.from_hub);
     next.unknown = manifest.unknown.clone();
-    next.held_back = held_back(&next, covering, draft, evidence);
+    next.held_back = held_back(&next, covering, draft, evidence, plan.effort);
     if let Some(old) = evidence.baseline.as_ref().filter(|old| evidence.write.is_dry_run && !old.rules.is_empty()) {
         next.hub = as_stored_where_changed(&next.hub, &old.hub, result, evidence);
     }
@@ -61,7 +61,7 @@ pub fn after_sync<'a>(
 }
 
 fn stored_in<'a>(body: &Json<'a>, baseline: &Baseline<'a>, evidence: &Evidence<'_, 'a>) -> Updated<'a> {
-    let (text, warning) = match baseline.write(evidence, room_in(body, evidence.write.desired)) {
+    let (text, warning) = match baseline.write(evidence, room_in(body, evidence)) {
         Some((text, detail)) => {
             (Some(Json::String(text.into())), (detail == Detail::Coarse).then_some(Warning::CoarseBaseline))
         }
@@ -76,13 +76,14 @@ fn held_back<'a>(
     covering: &[Named<'_>],
     draft: &Draft<'a>,
     evidence: &Evidence<'_, 'a>,
+    effort: &Effort,
 ) -> BTreeSet<Fingerprint> {
     let mut marks = evidence.baseline.as_ref().map(|old| old.held_back.clone()).unwrap_or_default();
     marks.extend(draft.findings.kept.iter().filter(|kept| kept.is_held_back()).map(|kept| kept.path.fingerprint()));
     if marks.is_empty() {
         return marks;
     }
-    let differing = drift::kept_against(next, covering, &draft.body, evidence);
+    let differing = drift::kept_against(next, covering, &draft.body, evidence, effort);
     let paths = differing.iter().flat_map(|kept| kept.path.outward()).map(FieldPath::fingerprint);
     paths.filter(|path| marks.contains(path)).collect()
 }
@@ -115,7 +116,7 @@ pub fn awaiting_adoption<'a>(body: &Json<'a>, evidence: &Evidence<'_, 'a>) -> Js
 
 /// A syncer's CREATE. `write.observed` is [`Object::nothing`].
 pub fn on_creation<'a>(write: Write<'_, 'a>, settings: &Settings, policies: &Policies, effort: &Effort) -> Outcome<'a> {
-    let evidence = Evidence::gather(write, settings);
+    let evidence = Evidence::gather_with(write, settings, effort);
     let plan = Plan::new(&evidence, settings, policies, effort);
     let covering = plan.covering(&evidence);
     let manifest = plan.manifest(&write.desired.body, &covering, &evidence);
@@ -136,7 +137,7 @@ pub fn after_local_write<'a>(
     effort: &Effort,
 ) -> Outcome<'a> {
     let Write { desired, observed, .. } = write;
-    let evidence = Evidence::gather(write, settings);
+    let evidence = Evidence::gather_with(write, settings, effort);
     let outcome = |result| Outcome::between(&evidence.schema, desired, result);
     // A ReplicaSet's is a mere copy, which its controller would write again and again.
     if settings.baselines != Baselines::ReadAndWrite || observed.kind() == "ReplicaSet" {
@@ -148,11 +149,14 @@ pub fn after_local_write<'a>(
                 .unwrap_or_else(|| Object { body: with_baseline(&desired.body, None), ..desired.clone() }),
         );
     };
-    let is_handed_back = write.field_manager == Some(RELEASE_MANAGER) && desired.annotation(BASELINE).is_some();
-    if desired.annotation(BASELINE) == Some(stored) || is_handed_back {
+    // Anyone can write under that field manager's name.
+    let is_handed_back = |text: &str| {
+        write.field_manager == Some(RELEASE_MANAGER) && only_moves_toward([desired, observed], stored, text, &evidence)
+    };
+    if desired.annotation(BASELINE).is_some_and(|text| text == stored || is_handed_back(text)) {
         return outcome(desired.clone());
     }
-    if stored.len() > room_in(&desired.body, desired) {
+    if stored.len() > room_in(&desired.body, &evidence) {
         let body = with_baseline(&desired.body, None);
         return Outcome { warnings: vec![Warning::NoBaseline], ..outcome(Object { body, ..desired.clone() }) };
     }
@@ -178,7 +182,7 @@ fn with_first_baseline<'a>(
         unknown: manifest.unknown,
         ..Baseline::new(manifest.covered?, &covering, &plan.annotations.from_hub)
     };
-    let (text, _) = first.write(&before, room_in(&write.desired.body, write.desired))?;
+    let (text, _) = first.write(&before, room_in(&write.desired.body, &before))?;
     let body = with_baseline(&write.desired.body, Some(Json::String(text.into())));
     Some(Object {
         managed_fields: before.ownership.marked_as_reviewed(
@@ -190,18 +194,13 @@ fn with_first_baseline<'a>(
     })
 }
 
-fn room_in(body: &Json<'_>, desired: &Object<'_>) -> usize {
-    let annotations = body.entries_at(ANNOTATIONS).iter();
-    let others = annotations
-        .filter(|(key, _)| key != BASELINE)
-        .map(|(key, value)| key.len() + value.as_str().map_or(0, str::len));
-    let in_annotations = others.sum::<usize>() + BASELINE.len() + SPARE_ANNOTATION_BYTES;
-    let own = body.str_at(&["metadata", "annotations", BASELINE]).map_or(0, str::len);
-    // A Secret is stored decoded, and the API server bounds it well below etcd's limit.
-    let stored = if desired.is_secret() { body.bytes() * 3 / 4 } else { body.bytes() };
+fn room_in<'a>(body: &Json<'a>, evidence: &Evidence<'_, 'a>) -> usize {
+    let rest = body.with_annotation(BASELINE, None);
+    let in_annotations = rest.at(ANNOTATIONS).map_or(0, annotation_bytes) + BASELINE.len() + SPARE_ANNOTATION_BYTES;
+    let in_body = if rest.bytes() < SMALL_OBJECT_BYTES { 0 } else { stored_bytes(evidence.schema.root(), &rest) };
     let in_object =
-        stored.saturating_sub(own) + desired.managed_fields.as_ref().map_or(0, Json::bytes) + SPARE_OBJECT_BYTES;
-    MAX_ANNOTATION_BYTES.saturating_sub(in_annotations).min(MAX_OBJECT_BYTES.saturating_sub(in_object))
+        in_body + evidence.write.desired.managed_fields.as_ref().map_or(0, Json::bytes) + SPARE_OBJECT_BYTES;
+    MAX_ANNOTATION_BYTES.saturating_sub(in_annotations).min(MAX_STORED_BYTES.saturating_sub(in_object))
 }
 
 fn stored_text<'a>(object: &Object<'a>) -> Option<Json<'a>> {

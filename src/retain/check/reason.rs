@@ -9,8 +9,7 @@ const HIDDEN: &str = "…";
 
 /// A message quotes the refused value, and may name others: `Invalid value: "2": must be at most the limit of 1`.
 /// So all that is quoted or bracketed goes, all with a digit, and every word that a text of the object has.
-pub fn refusal_without_values(message: &str, object: &str) -> String {
-    let object = Json::parse(object).unwrap_or_default();
+pub fn refusal_without_values(message: &str, object: &Json<'_>) -> String {
     // Other tools' annotations repeat the object, field names and all.
     let without_annotations = object.with(&["metadata", "annotations"], None);
     let mut values = BTreeSet::new();
@@ -73,7 +72,7 @@ mod tests {
             (r#"Invalid value: {"a":["x\"}"]}: min must not exceed max"#, "min must not exceed max"),
             ("denied: open sesame is too weak", "denied: … is too weak"),
         ] {
-            assert_eq!(refusal_without_values(message, object), reason);
+            assert_eq!(refusal_without_values(message, &Json::parse(object).unwrap()), reason);
         }
     }
 }

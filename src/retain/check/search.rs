@@ -1,106 +1,167 @@
-//! Finds the fewest kept values that must give way. It tries, because the causes of a refusal are too vague to tell.
+//! Finds out whether a refusal is about the merge, and then the fewest kept values that must give way. It does so by
+//! dry runs, because the causes in a refusal are too vague to tell.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use serde_json::Value;
+use super::units::Unit;
+use super::{Check, Checked, Losers};
+use crate::object::{Fingerprint, Json, Object};
+use crate::schema::Schema;
 
-use super::{Check, Checked};
-
-/// Up to this many suspects, each is tried as the only one to give way.
+/// Up to this many suspects are also tried alone and in twos.
 const MAX_SUSPECTS: usize = 8;
+const UNPROCESSABLE: u16 = 422;
+const FIRST_SERVER_ERROR: u16 = 500;
 
-/// The API server's answer to a dry run.
+/// The API server's answer to a dry run that did not pass.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Valid,
-    /// With its reason, which has no value in it.
-    Invalid(String),
+pub struct Refusal {
+    pub code: u16,
+    /// It has no value in it.
+    pub reason: Option<String>,
 }
-
-/// The units that give way, by number, each with the reason.
-type Losers = BTreeMap<usize, String>;
 
 impl Check {
-    /// `try_object` dry-runs an update to this text. Its first error ends the search.
-    pub async fn search<E, F>(&self, try_object: impl Fn(String) -> F) -> Result<Checked, E>
+    /// `dry_run` tries an update to this text, and gives its refusal, if any. Its first error ends the search.
+    pub async fn search<E, F>(&self, dry_run: impl Fn(String) -> F) -> Result<Checked, E>
     where
-        F: Future<Output = Result<Answer, E>>,
+        F: Future<Output = Result<Option<Refusal>, E>>,
     {
-        let Answer::Invalid(reason) = try_object(self.merged.clone()).await? else { return Ok(Checked::default()) };
-        let merged: Value = serde_json::from_str(&self.merged).unwrap_or_default();
-        let without = |losers: Vec<usize>| try_object(self.text_without(&merged, &losers));
-        let all: Vec<_> = (0..self.units.len()).collect();
+        if dry_run(self.merged.clone()).await?.is_none() {
+            return Ok(Checked::Valid);
+        }
+        let mut units = Vec::new();
+        let hub_manifest = self.undone(|unit| {
+            units.push(unit.id);
+            true
+        });
+        let of_stored = dry_run(self.stored.clone()).await?;
+        let of_manifest = dry_run(hub_manifest).await?;
+        // The second try comes last, so that an outage which has ended meanwhile is not held against a value.
+        let Some(refusal) = dry_run(self.merged.clone()).await? else { return Ok(Checked::Valid) };
 
-        let mut losers: Losers = all.iter().map(|&unit| (unit, reason.clone())).collect();
-        // If the hub's manifest is refused by itself, that is for the syncer to hear, and no kept value is to blame.
-        // Or it needs one kept value, such as a volume's size, and fails for another.
-        let is_manifest_valid = without(all.clone()).await? == Answer::Valid;
-        let mut groups = if is_manifest_valid && all.len() > 1 { halves(&all) } else { Vec::new() };
-        while let Some(group) = groups.pop() {
-            match without(rest(&losers, &group)).await? {
-                Answer::Valid => losers.retain(|unit, _| !group.contains(unit)),
-                Answer::Invalid(_) if group.len() > 1 => groups.extend(halves(&group)),
-                Answer::Invalid(reason) => losers.extend(group.into_iter().map(|unit| (unit, reason.clone()))),
+        // Validation comes before the admission that refuses our account, so a 422 that only the merge gets is its own.
+        let is_invalid = |refusal: &Refusal| refusal.code == UNPROCESSABLE;
+        let only_422_counts = is_invalid(&refusal)
+            && [&of_stored, &of_manifest].iter().all(|one| one.as_ref().is_some_and(|one| !is_invalid(one)));
+        let losers = units.iter().map(|&unit| (unit, refusal.reason.clone())).collect();
+        let search = Search { check: self, dry_run, only_422_counts, losers };
+        Ok(match (of_stored, of_manifest) {
+            _ if only_422_counts => Checked::GiveWay(search.fewest(units).await?),
+            (None, None) => Checked::GiveWay(search.fewest(units).await?),
+            // The manifest may need one kept value, such as a volume's size, and fail for another.
+            (None, Some(_)) => search.only_culprit().await?.map_or(Checked::ManifestRefused, Checked::GiveWay),
+            // Flux with `force` deletes the object at a 422, so such a merge must not go out unchecked.
+            (Some(_), None) if is_invalid(&refusal) => Checked::GiveWay(search.fewest(units).await?),
+            (Some(_), None) => Checked::Inconclusive(search.fewest(units).await?),
+            // A webhook that is down and fails closed refuses the syncer whatever gives way.
+            (Some(_), Some(_)) if refusal.code >= FIRST_SERVER_ERROR => Checked::Inconclusive(Losers::new()),
+            (Some(_), Some(_)) => Checked::Inconclusive(search.losers),
+        })
+    }
+
+    /// The merge as text, with the hub's value for each unit that gives way.
+    fn undone(&self, mut gives_way: impl FnMut(Unit<'_, '_>) -> bool) -> String {
+        let [merged, hub_manifest, stored] =
+            [&self.merged, &self.hub_manifest, &self.stored].map(|text| Json::parse(text).unwrap_or_default());
+        let schema = Schema::of(&Object::new(&stored), &Object::new(&hub_manifest));
+        self.kept.undo(&schema, &merged, &hub_manifest, &mut gives_way).to_string()
+    }
+}
+
+struct Search<'s, D> {
+    check: &'s Check,
+    dry_run: D,
+    only_422_counts: bool,
+    /// The merge without these is the last one that passed.
+    losers: Losers,
+}
+
+impl<E, F, D> Search<'_, D>
+where
+    D: Fn(String) -> F,
+    F: Future<Output = Result<Option<Refusal>, E>>,
+{
+    /// Starts from the hub's manifest and puts kept values back. `units` are in the object's order.
+    async fn fewest(mut self, mut units: Vec<Fingerprint>) -> Result<Losers, E> {
+        let mut seen = BTreeSet::new();
+        units.retain(|&unit| seen.insert(unit));
+        self.bisect(&units).await?;
+        // A mount is refused until its volume is back. And a refusal counts only if it comes twice.
+        for unit in self.suspects() {
+            if units.len() > 1 {
+                self.put_back(&[unit]).await?;
             }
         }
-
-        // Some values are valid only beside each other, as a mount is beside its volume.
-        if (2..=MAX_SUSPECTS).contains(&losers.len()) {
-            for suspect in rest(&losers, &[]) {
-                if without(vec![suspect]).await? == Answer::Valid {
-                    return Ok(self.checked(Losers::from([(suspect, reason)])));
+        if let Some(culprit) = self.only_culprit().await? {
+            return Ok(culprit);
+        }
+        // Some values are valid only beside each other, such as a minimum and a maximum that were both raised.
+        let suspects = Some(self.suspects()).filter(|all| (3..=MAX_SUSPECTS).contains(&all.len())).unwrap_or_default();
+        for (position, &one) in suspects.iter().enumerate() {
+            for &other in suspects.iter().skip(position + 1) {
+                if self.losers.contains_key(&one) && self.losers.contains_key(&other) {
+                    self.put_back(&[one, other]).await?;
                 }
             }
         }
-        if !is_manifest_valid {
-            return Ok(Checked::default());
-        }
-        for size in [1, 2] {
-            let suspects = rest(&losers, &[]);
-            for group in combinations(&suspects, size)
-                .filter(|_| (size + 1..=MAX_SUSPECTS).contains(&suspects.len()))
-                .collect::<Vec<_>>()
-            {
-                if group.iter().all(|unit| losers.contains_key(unit))
-                    && without(rest(&losers, &group)).await? == Answer::Valid
-                {
-                    losers.retain(|unit, _| !group.contains(unit));
+        Ok(self.losers)
+    }
+
+    /// Finds one refused unit after the other, each by halving. The more it has found, the smaller its groups get.
+    async fn bisect(&mut self, units: &[Fingerprint]) -> Result<(), E> {
+        let (mut rest, mut found) = (units, 0);
+        while !rest.is_empty() {
+            let (mut group, _) = rest.split_at(rest.len().min(units.len().div_ceil(found + 1)));
+            // The first group is the whole merge, which is known to be refused.
+            if found == 0 || !self.put_back(group).await? {
+                while group.len() > 1 {
+                    let (first, second) = group.split_at(group.len() / 2);
+                    if self.put_back(first).await? {
+                        (group, rest) = (second, rest.split_at(first.len()).1);
+                    } else {
+                        group = first;
+                    }
                 }
+                found += 1;
+            }
+            rest = rest.split_at(group.len()).1;
+        }
+        Ok(())
+    }
+
+    /// The suspect without which all the others pass.
+    async fn only_culprit(&self) -> Result<Option<Losers>, E> {
+        for (&suspect, reason) in self.losers.iter().filter(|_| (2..=MAX_SUSPECTS).contains(&self.losers.len())) {
+            if self.refusal_without(&BTreeSet::from([suspect])).await?.is_none() {
+                return Ok(Some(Losers::from([(suspect, reason.clone())])));
             }
         }
-        Ok(self.checked(losers))
+        Ok(None)
     }
 
-    fn text_without(&self, merged: &Value, losers: &[usize]) -> String {
-        let mut steps: Vec<_> =
-            losers.iter().filter_map(|&unit| self.units.get(unit)).flat_map(|unit| &unit.undo).collect();
-        // From the end of the object to its start, so that no step moves the item of a later one.
-        steps.sort_by(|(one, _), (other, _)| other.cmp(one));
-        let mut object = merged.clone();
-        for (_, step) in steps {
-            // A step that does not apply leaves its value kept, and the API server judges that.
-            let _ = json_patch::patch(&mut object, std::slice::from_ref(step));
+    /// Returns whether the units pass beside those that are back already. If so, they stay.
+    async fn put_back(&mut self, units: &[Fingerprint]) -> Result<bool, E> {
+        let mut rest = BTreeSet::from_iter(self.suspects());
+        rest.retain({
+            let units = BTreeSet::from_iter(units);
+            move |unit| !units.contains(unit)
+        });
+        let refusal = self.refusal_without(&rest).await?;
+        match (&refusal, units) {
+            (None, _) => self.losers.retain(|unit, _| rest.contains(unit)),
+            (Some(refusal), [only]) => self.losers.extend([(*only, refusal.reason.clone())]),
+            (Some(_), _) => {}
         }
-        object.to_string()
+        Ok(refusal.is_none())
     }
 
-    fn checked(&self, losers: Losers) -> Checked {
-        Checked(losers.into_iter().filter_map(|(unit, reason)| Some((self.units.get(unit)?.id, reason))).collect())
+    async fn refusal_without(&self, losers: &BTreeSet<Fingerprint>) -> Result<Option<Refusal>, E> {
+        let text = self.check.undone(|unit| losers.contains(&unit.id));
+        Ok((self.dry_run)(text).await?.filter(|refusal| refusal.code == UNPROCESSABLE || !self.only_422_counts))
     }
-}
 
-fn halves(group: &[usize]) -> Vec<Vec<usize>> {
-    group.chunks(group.len().div_ceil(2)).map(<[usize]>::to_vec).collect()
-}
-
-fn rest(losers: &Losers, taken_out: &[usize]) -> Vec<usize> {
-    losers.keys().copied().filter(|unit| !taken_out.contains(unit)).collect()
-}
-
-/// Each unit alone, or each two of them.
-fn combinations(units: &[usize], size: usize) -> impl Iterator<Item = Vec<usize>> {
-    units.iter().flat_map(move |&one| {
-        let others = units.iter().filter(move |&&other| if size == 1 { other == one } else { other > one });
-        others.map(move |&other| vec![one, other])
-    })
+    fn suspects(&self) -> Vec<Fingerprint> {
+        self.losers.keys().copied().collect()
+    }
 }

@@ -11,7 +11,7 @@ mod update;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-pub use self::patch::last_applied;
+pub use self::patch::{last_applied, parse_last_applied};
 use self::reader::Reader;
 pub use self::style::Style;
 use super::baseline::project;

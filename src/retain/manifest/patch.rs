@@ -55,7 +55,7 @@ impl<'a> Source<'a> for Patch<'_, '_, 'a> {
 
 /// The manifest in the last-applied annotation, if it is this writer's.
 pub fn last_applied<'a>(evidence: &Evidence<'_, 'a>) -> Option<Json<'a>> {
-    last_applied_text(evidence).and_then(parse)
+    last_applied_text(evidence).and_then(parse_last_applied)
 }
 
 pub(super) fn last_applied_text<'w>(evidence: &Evidence<'w, '_>) -> Option<&'w str> {
@@ -71,10 +71,10 @@ pub fn replaced_manifest<'a>(write: Write<'_, 'a>) -> Option<Json<'a>> {
         .observed
         .annotation(LAST_APPLIED)
         .filter(|old| write.desired.annotation(LAST_APPLIED) != Some(old))
-        .and_then(parse)
+        .and_then(parse_last_applied)
 }
 
-fn parse<'a>(text: &str) -> Option<Json<'a>> {
-    let body = Json::parse(text).ok()?.detached()?;
+pub fn parse_last_applied<'a>(text: &str) -> Option<Json<'a>> {
+    let body = Json::parse(text).ok()?.detached();
     Some(Object { body, managed_fields: None }.with_string_data_moved().body)
 }

@@ -58,7 +58,8 @@ impl<'a> Walk<'_, '_, 'a> {
             let verdict = field.values.observed.map_or(Verdict::Land(Reason::NotMissing), |observed| {
                 decide::by_value(rule.keep, observed, written, || ownership.last_write(&field.path))
             });
-            return self.note(claim, field, verdict, None);
+            let is_unusual = verdict == Verdict::Keep && claim.id().is_builtin() && !self.allowance.admits(field);
+            return self.note(claim, field, if is_unusual { Verdict::Land(Reason::Unusual) } else { verdict }, None);
         }
         let origin = self.origin(field).unwrap_or(Origin::Hub);
         let verdict = match origin {
@@ -73,6 +74,18 @@ impl<'a> Walk<'_, '_, 'a> {
             }
         };
         self.note(claim, field, verdict, Some(origin))
+    }
+
+    /// For a value that is nested too deeply to be read. Only a rule that takes it whole, such as `Always`, can keep a
+    /// local change in it.
+    pub(super) fn note_too_deep(&mut self, field: &Field<'_, 'a>, claims: &[Claim<'_>]) {
+        let ownership = &self.merge.evidence.ownership;
+        let may_be_changed_here = ownership.include_a_local_manager(&ownership.of(&field.path))
+            || self.origin(field).is_some_and(|origin| origin == Origin::Local || field.is_remembered());
+        let claim = claims.iter().find(|claim| claim.rule().needs_baseline() || !claim.selects_itself());
+        if let Some(claim) = claim.filter(|_| may_be_changed_here) {
+            self.findings.too_deep = Some(claim.id().clone());
+        }
     }
 
     /// An item or a struct that the hub removed is gone with all that the hub had put there, even if that was tuned.

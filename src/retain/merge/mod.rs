@@ -3,6 +3,7 @@
 //! It goes only where a rule leads and the two sides differ, and deeper only by a map's or a list's key. `decide` says
 //! whether a value stays, and `schema` what is one value.
 
+mod allowance;
 mod carried;
 mod claim;
 mod items;
@@ -11,6 +12,8 @@ mod maps;
 mod pairing;
 mod unions;
 
+use self::allowance::Allowance;
+pub use self::allowance::{MAX_ANNOTATION_BYTES, annotation_bytes};
 pub use self::claim::Selected;
 use self::claim::{Claim, Positions};
 use super::baseline::{Baseline, Memory, is_coarse};
@@ -60,6 +63,7 @@ enum Merged<'a> {
 struct Walk<'k, 'w, 'a> {
     merge: &'k Merge<'k, 'w, 'a>,
     findings: Findings<'a>,
+    allowance: Allowance,
     is_in_removed_struct: bool,
 }
 
@@ -79,7 +83,12 @@ impl<'m, 'w, 'a> Merge<'m, 'w, 'a> {
     }
 
     pub fn run(&self, rules: &[Selected<'_>], written: &Json<'a>) -> Draft<'a> {
-        let mut walk = Walk { merge: self, findings: Findings::default(), is_in_removed_struct: false };
+        let mut walk = Walk {
+            merge: self,
+            findings: Findings::default(),
+            allowance: Allowance::default(),
+            is_in_removed_struct: false,
+        };
         let claims: Vec<_> = rules.iter().map(Claim::at_the_root).collect();
         let body = match walk.value(&self.root(written), &claims) {
             Merged::Instead(Some(body)) => body,
@@ -121,6 +130,9 @@ impl<'a> Walk<'_, '_, 'a> {
         let Versions { written, observed, base } = field.values;
         if written == observed || (observed.is_none() && base.is_none()) {
             return Merged::AsWritten;
+        }
+        if observed.is_some_and(Json::is_unread_container) {
+            self.note_too_deep(field, claims);
         }
         let is_taken_whole =
             field.is_one_value || claims.iter().any(|claim| claim.rule().whole && claim.selects_itself());

@@ -90,6 +90,10 @@ impl<'w, 'a> Ownership<'w, 'a> {
         owners.entries().any(|entry| self.is_syncer(entry))
     }
 
+    pub fn include_a_local_manager(&self, owners: &Owners<'a>) -> bool {
+        owners.entries().any(|entry| !self.is_syncer(entry))
+    }
+
     pub fn are_only_local(&self, owners: &Owners<'a>) -> bool {
         !owners.are_none() && !self.include_the_syncer(owners)
     }
@@ -116,7 +120,7 @@ impl<'w, 'a> Ownership<'w, 'a> {
     /// Whose doing it is that the observed object differs from the baseline here.
     pub fn origin_of_change(&self, path: &FieldPath<'a>, value: Option<&Json<'a>>, is_in_baseline: bool) -> Origin {
         let owners = self.of(path);
-        if owners.entries().any(|entry| !self.is_syncer(entry)) {
+        if self.include_a_local_manager(&owners) {
             Origin::Local
         } else if !owners.are_none() {
             // Another webhook rewrote the hub's value, or put one of its own into the hub's atomic list.

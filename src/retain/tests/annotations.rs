@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
+use super::member::{Member, Way};
 use super::*;
-use crate::retain::annotations::{KEEP, SKIP};
+use crate::retain::marks::{BASELINE, KEEP, LAST_APPLIED, RELEASE_MANAGER, SKIP};
 
 fn annotated(spec: Value, annotations: Value) -> Value {
     with_metadata(widget(spec), json!({"annotations": annotations}))
@@ -99,4 +100,57 @@ fn keep_never_reaches_finalizers_owners_or_our_annotations() {
     let reviewed =
         Case::new(annotated(json!({}), json!({KEEP: "$"})), with_metadata(widget(json!({})), local)).review();
     assert_eq!(reviewed.kept, ["keep metadata.annotations.b missing", "keep metadata.labels.a missing"]);
+}
+
+#[test]
+fn under_an_apply_only_the_appliers_own_annotation_counts_whatever_a_manager_calls_itself() {
+    let annotate = |value: &str| json!({"metadata": {"annotations": {KEEP: value}}});
+    for (way, manager) in
+        [(Way::Apply, "hub"), (Way::Apply, "second"), (Way::LastApplied, "hub"), (Way::LastApplied, "second")]
+    {
+        for (in_git, expected) in [(json!({}), 2), (json!({KEEP: "Always: spec.a"}), 9)] {
+            let mut member = Member::new(json!([]));
+            member.sync(way, &annotated(json!({"a": 1}), in_git.clone()));
+            member.edit(manager, annotate("Always: spec.a"));
+            member.edit("me", json!({"spec": {"a": 9}}));
+            let reviewed = member.sync(way, &annotated(json!({"a": 2}), in_git));
+            assert_eq!(reviewed.result["spec"]["a"], expected, "{way:?} {manager}");
+            assert_eq!(reviewed.warnings.concat().contains("set in this cluster"), expected == 2);
+        }
+    }
+}
+
+#[test]
+fn to_own_the_last_applied_annotation_does_not_make_argo_cd_trust_a_name() {
+    let mut member = Member::new(json!([]));
+    member.case.settings.syncers.client_side_appliers = Globs::new(["hub"]);
+    let manifest = widget(json!({"a": 1}));
+    member.sync(Way::LastApplied, &manifest);
+    for value in [Value::Null, manifest.to_string().into()] {
+        member.edit("me", json!({"metadata": {"annotations": {LAST_APPLIED: value}}, "spec": {"a": 9}}));
+    }
+    member.edit("hub", json!({"metadata": {"annotations": {KEEP: "Always: spec.a"}}}));
+    assert_eq!(member.sync(Way::LastApplied, &manifest).result["spec"]["a"], 1);
+}
+
+#[test]
+fn a_write_as_release_can_only_move_the_baseline_toward_the_object() {
+    let spec = |image: &str, list: u32| json!({"env": [{"name": "A", "image": image}], "list": [{"n": list}]});
+    for (from, to, is_accepted) in [
+        ("app:1", "mine:1", true),
+        (r#"{"n":1}"#, r#"{"n":9}"#, true),
+        ("app:1", "app:2", false),
+        (r#"{"n":1}"#, r#"{"n":2}"#, false),
+        (r#","list":[{"n":1}]"#, "", false),
+        (r#""path":"spec""#, r#""path":"$""#, false),
+        (r#""hub":"#, r#""awaitsAdoption":true,"hub":"#, false),
+    ] {
+        let mut member = Member::under("spec", "UntilHubChanges");
+        member.sync(Way::Update, &widget(spec("app:1", 1)));
+        member.edit("me", json!({"spec": spec("mine:1", 9)}));
+        let (stored, edited) = (member.baseline().to_owned(), member.baseline().replace(from, to));
+        assert_ne!(stored, edited);
+        member.edit(RELEASE_MANAGER, json!({"metadata": {"annotations": {BASELINE: edited}}}));
+        assert_eq!(member.baseline(), if is_accepted { edited } else { stored });
+    }
 }

@@ -8,23 +8,27 @@ use serde_json::{Value, json};
 
 use super::three_way::three_way;
 use super::*;
-use crate::retain::Answer;
+use crate::retain::Refusal;
+
+/// What the dry runs show, and how many it takes. `refuses` gives the code for a `spec`, if it is refused.
+fn search(case: &Case, refuses: impl Fn(&Value) -> Option<u16>) -> (Option<Checked>, usize) {
+    let tries = Cell::new(0);
+    let dry_run = |text: String| {
+        tries.set(tries.get() + 1);
+        let refusal = refuses(&text.parse::<Value>().unwrap()["spec"]).map(|code| Refusal { code, reason: None });
+        async move { Ok::<_, Infallible>(refusal) }
+    };
+    (case.review().check.map(|check| check.search(dry_run).now_or_never().unwrap().unwrap()), tries.get())
+}
 
 /// The result's `spec`, the fields that gave way, and how many dry runs it took.
 fn checked(case: Case, is_valid: impl Fn(&Value) -> bool) -> (Value, Vec<String>, usize) {
     let mut case = case.rule("spec", "IfLocal");
-    let tries = Cell::new(0);
-    let try_object = |text: String| {
-        tries.set(tries.get() + 1);
-        let is_valid = is_valid(&text.parse::<Value>().unwrap()["spec"]);
-        async move { Ok::<_, Infallible>(if is_valid { Answer::Valid } else { Answer::Invalid("no".into()) }) }
-    };
-    if let Some(check) = case.review().check {
-        case.checked = Some(Arc::new(check.search(try_object).now_or_never().unwrap().unwrap()));
-    }
+    let (checked, tries) = search(&case, |spec| (!is_valid(spec)).then_some(422));
+    case.checked = checked.map(Arc::new);
     let reviewed = case.review();
-    assert!(reviewed.check.is_none() && reviewed.warnings.len() == reviewed.reverted.len());
-    (reviewed.result["spec"].clone(), reviewed.reverted, tries.get())
+    assert!(reviewed.check.is_none() && reviewed.warnings.len() == reviewed.reverted.len().min(5));
+    (reviewed.result["spec"].clone(), reviewed.reverted, tries)
 }
 
 #[test]
@@ -63,8 +67,9 @@ fn values_that_are_valid_only_together_stay_together() {
 #[test]
 fn items_give_way_one_by_one_and_a_removed_one_returns() {
     let list = |names: &str| json!({"list": Value::from_iter(names.split(' ').map(|name| json!({"name": name})))});
-    let is_valid = |spec: &Value| spec.to_string().contains(r#""b""#) && !spec.to_string().contains(r#""y""#);
-    assert_eq!(checked(three_way(list("a b c"), list("x a y c z"), list("a b c d")), is_valid).0, list("x b a c z d"));
+    let has = |spec: &Value, name: &str| spec.to_string().contains(&format!(r#""{name}""#));
+    let is_valid = |spec: &Value| !has(spec, "d") || (has(spec, "b") && !has(spec, "y"));
+    assert_eq!(checked(three_way(list("a b c"), list("x a y c z"), list("a b c d")), is_valid).0, list("x a b c z d"));
 }
 
 #[test]
@@ -72,4 +77,69 @@ fn a_write_that_is_refused_by_itself_costs_no_kept_value() {
     let case = three_way(json!({"hub": 1}), json!({"hub": 1, "a": 1, "b": 1}), json!({"hub": -1}));
     let (spec, lost, _) = checked(case, |spec| spec["hub"] == 1);
     assert_eq!((spec, lost), (json!({"hub": -1, "a": 1, "b": 1}), vec![]));
+}
+
+#[test]
+fn k_culprits_among_n_cost_only_themselves_and_about_2_k_log_n_tries() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (n, k) in [(300_u32, 1), (300, 5), (700, 9), (40, 40)] {
+        let culprits = random.choose_multiple((0..n).map(|n| format!("n{n}")), k);
+        let here = with(&Value::from_iter((0..n).map(|n| (format!("n{n}"), 1))), "hub", 1);
+        let is_valid = |spec: &Value| spec["hub"] == 1 || culprits.iter().all(|key| spec[key].is_null());
+        let (spec, lost, tries) = checked(three_way(json!({"hub": 1}), here, json!({"hub": 2})), is_valid);
+        assert_eq!((lost.len(), spec.as_object().unwrap().len()), (k, n as usize + 1 - k));
+        assert!(tries as f64 <= 2.0 * k as f64 * f64::from(n).log2(), "{k} of {n}: {tries}");
+    }
+}
+
+#[test]
+fn a_refusal_counts_against_a_value_only_if_it_is_about_the_merge() {
+    let case =
+        three_way(json!({"hub": 1}), json!({"hub": 1, "a": 1, "b": 1}), json!({"hub": 2})).rule("spec", "IfLocal");
+    // The codes for a merge with `a`, for the stored object, and for the hub's manifest. 0 passes.
+    for (codes, expected) in [
+        ([406, 0, 0], "1 gives way"),
+        ([403, 0, 403], "manifest refused"),
+        ([403, 403, 0], "1 may give way"),
+        ([422, 422, 0], "1 gives way"),
+        ([422, 403, 403], "1 gives way"),
+        ([422, 422, 422], "2 may give way"),
+        ([403, 403, 403], "2 may give way"),
+        ([500, 500, 500], "0 may give way"),
+    ] {
+        let [merge, stored, manifest] = codes;
+        let refuses = |spec: &Value| match (spec["hub"] == 1, spec["a"] == 1) {
+            (true, _) => stored,
+            (false, true) => merge,
+            (false, false) => manifest,
+        };
+        let found = match search(&case, |spec| Some(refuses(spec)).filter(|&code| code != 0)).0.unwrap() {
+            Checked::Valid => "valid".into(),
+            Checked::ManifestRefused => "manifest refused".into(),
+            Checked::GiveWay(losers) => format!("{} gives way", losers.len()),
+            Checked::Inconclusive(losers) => format!("{} may give way", losers.len()),
+        };
+        assert_eq!(found, expected, "{codes:?}");
+    }
+    for outage in 1..=3 {
+        let left = Cell::new(outage);
+        let refuses = |_: &Value| (left.replace(left.get().max(1) - 1) > 0).then_some(403);
+        assert_eq!(search(&case, refuses).0, Some(Checked::Valid), "the first {outage} are refused");
+    }
+}
+
+#[test]
+fn a_check_is_the_same_after_a_status_write_and_another_after_any_other_change() {
+    let id = |change: Value| {
+        let mut case =
+            three_way(json!({"hub": 1}), json!({"hub": 1, "a": 1}), json!({"hub": 2})).rule("spec", "IfLocal");
+        json_patch::merge(&mut case.observed, &change);
+        case.review().check.unwrap().id
+    };
+    assert_eq!(id(json!({})), id(json!({"status": {"n": 2}, "metadata": {"resourceVersion": "7", "generation": 2}})));
+    for change in
+        [json!({"spec": {"a": 2}}), json!({"metadata": {"uid": "new"}}), json!({"metadata": {"labels": {"a": "1"}}})]
+    {
+        assert_ne!(id(json!({})), id(change));
+    }
 }

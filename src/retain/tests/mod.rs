@@ -1,11 +1,14 @@
 //! The core's tests, and what they share with those of policies and scripts.
 
 mod annotations;
+mod api_server;
 mod baseline;
 mod builtin;
 mod check;
 mod drift;
+mod limits;
 mod manifests;
+mod member;
 mod ownership;
 mod paths;
 mod properties;
@@ -21,7 +24,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::builtin::Autoscaler;
-use super::{BaselineKey, Baselines, Check, Checked, Policies, Remedy, Settings, Write, review};
+use super::{BaselineKey, Baselines, Check, Checked, Effort, Outcome, Policies, Remedy, Settings, Write, review_with};
 use crate::object::{Globs, Json, Object};
 
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -42,6 +45,8 @@ pub struct Case {
     pub checked: Option<Arc<Checked>>,
     policies: Vec<Value>,
 }
+
+type Review = for<'a> fn(Write<'_, 'a>, &Settings, &Policies, &Effort) -> Outcome<'a>;
 
 #[derive(Debug)]
 pub struct Reviewed {
@@ -96,6 +101,14 @@ impl Case {
     }
 
     pub fn review(&self) -> Reviewed {
+        self.review_by(review_with)
+    }
+
+    pub fn review_by(&self, review: Review) -> Reviewed {
+        self.with_write(|write, policies| self.applied(review(write, &self.settings, policies, &Effort::full())))
+    }
+
+    pub fn with_write<T>(&self, look: impl for<'a> FnOnce(Write<'_, 'a>, &Policies) -> T) -> T {
         let texts = [self.desired.to_string(), self.observed.to_string()];
         let [desired, observed] = texts.each_ref().map(|text| Object::parse(text).unwrap());
         let previous = self.previous.as_ref().map(|previous| Object::new(&Json::from_value(previous)));
@@ -110,8 +123,10 @@ impl Case {
             checked: self.checked.as_deref(),
             ..Write::new(&desired, &observed)
         };
-        let outcome = review(write, &self.settings, &Policies::new(policies));
+        look(write, &Policies::new(policies))
+    }
 
+    pub fn applied(&self, outcome: Outcome<'_>) -> Reviewed {
         let patch = serde_json::to_value(crate::object::json_patch(&outcome.patch).unwrap()).unwrap();
         let mut result = self.desired.clone();
         json_patch::patch(&mut result, &serde_json::from_value::<json_patch::Patch>(patch.clone()).unwrap()).unwrap();
@@ -136,6 +151,12 @@ impl Case {
             check: outcome.check,
         }
     }
+}
+
+pub fn object(api_version: &str, kind: &str, content: Value) -> Value {
+    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "w", "namespace": "prod"}});
+    json_patch::merge(&mut object, &content);
+    object
 }
 
 pub fn widget(spec: Value) -> Value {

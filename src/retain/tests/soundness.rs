@@ -23,12 +23,6 @@ fn merged([base, here, hub]: [&Value; 3], keep: &str) -> Reviewed {
     reviewed
 }
 
-fn object(api_version: &str, kind: &str, content: Value) -> Value {
-    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "o"}});
-    json_patch::merge(&mut object, &content);
-    object
-}
-
 fn grant(resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [""], "resources": resources, "verbs": verbs})
 }
