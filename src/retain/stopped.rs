@@ -9,7 +9,7 @@ use super::evidence::Evidence;
 use super::manifest::{Style, heard, last_applied};
 use super::ownership::{Heard, Ownership, Stripping};
 use super::{Difference, HubValue, Settings, Write};
-use crate::object::{Json, Object, Path, Step};
+use crate::object::{FieldPath, Json, Object, Path, Step};
 
 const MAX_STOPPED_FIELDS: usize = 100;
 const MAX_STOPPED_BYTES: usize = 32 << 10;
@@ -41,13 +41,19 @@ pub struct StoppedField {
 }
 
 /// `None` for a write that says nothing about the hub.
-pub fn stopped_fields(write: Write<'_, '_>, settings: &Settings) -> Option<StoppedFields> {
+pub fn stopped_fields<'a>(write: Write<'_, 'a>, settings: &Settings) -> Option<StoppedFields> {
     let Write { desired, observed, .. } = write;
     let evidence = &Some(Evidence::gather(write, settings)).filter(|evidence| evidence.style != Style::Housekeeping)?;
-    let tells_what_it_lacks = evidence.style == Style::Apply || last_applied(evidence).is_some();
-    let manifest = if tells_what_it_lacks {
+    let last_applied = last_applied(evidence);
+    let manifest = if evidence.style == Style::Apply || last_applied.is_some() {
         let write = Write { field_manager: evidence.write.field_manager, ..Write::new(desired, desired) };
-        Ownership::new(write, &settings.syncers.managers).strip(&desired.body, Stripping::AllThatIsLocal).rest
+        let stripped =
+            Ownership::new(write, &settings.syncers.managers).strip(&desired.body, Stripping::AllThatIsLocal);
+        // A patch does not come to own a local value that its manifest has caught up with.
+        let is_applied =
+            |path: &FieldPath<'a>| last_applied.as_ref().is_some_and(|manifest| path.find(manifest).is_some());
+        let applied = stripped.removed.into_iter().filter(|(path, _)| is_applied(path));
+        applied.fold(stripped.rest, |manifest, (path, value)| path.insert(&manifest, value))
     } else {
         desired.body.clone()
     };
