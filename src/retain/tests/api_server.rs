@@ -1,12 +1,11 @@
 //! Plays the API server's part before admission: it merges a patch or an apply, and works out `managedFields`.
 //!
-//! Maps have an owner for each key, the lists in [`KEYED_LISTS`] have one for each name, and other lists are atomic.
+//! Maps have an owner for each key, a template's containers and variables one for each name, and other lists are atomic.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-const KEYED_LISTS: [&str; 2] = ["f:containers", "f:env"];
 const UNTRACKED: [&str; 7] =
     ["f:apiVersion", "f:kind", "f:name", "f:namespace", "f:uid", "f:resourceVersion", "f:managedFields"];
 
@@ -18,11 +17,15 @@ fn parts<'v>(names: &[String], value: &'v Value) -> Option<Vec<(Names, &'v Value
     let inside = |name: String| [names, &[name]].concat();
     match value {
         Value::Object(map) => Some(map.iter().map(|(key, child)| (inside(format!("f:{key}")), child)).collect()),
-        Value::Array(items) if names.last().is_some_and(|name| KEYED_LISTS.contains(&name.as_str())) => {
+        Value::Array(items) if is_keyed(names) => {
             Some(items.iter().map(|item| (inside(format!("k:{}", json!({"name": item["name"]}))), item)).collect())
         }
         _ => None,
     }
+}
+
+fn is_keyed(list: &[String]) -> bool {
+    matches!(list, [_, template, .., name] if template == "f:template" && (name == "f:containers" || name == "f:env"))
 }
 
 /// Each field with its value, or with `None` if it has parts.

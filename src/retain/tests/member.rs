@@ -94,9 +94,13 @@ impl Member {
     }
 
     pub fn take_over(&mut self) -> Reviewed {
+        self.send_takeover();
+        self.store(self.case.review())
+    }
+
+    pub fn send_takeover(&mut self) {
         self.case.desired = self.writer("hub").take_over(self.stored());
         self.case.field_manager = Some("hub");
-        self.store(self.case.review())
     }
 
     /// Makes the syncer's write the one that `case` is about.

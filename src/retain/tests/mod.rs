@@ -6,6 +6,8 @@ mod baseline;
 mod builtin;
 mod check;
 mod drift;
+mod entry_points;
+mod export;
 mod limits;
 mod manifests;
 mod member;

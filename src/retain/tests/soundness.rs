@@ -5,20 +5,16 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use serde_json::{Value, json};
 
+use super::member::{Member, THREE_WAYS, Way};
 use super::*;
 use crate::object::tests::{any_json, seeded};
 
 /// The object after the hub wrote `base`, someone here made it `here`, and the hub wrote `hub`.
-fn merged([base, here, hub]: [&Value; 3], keep: &str) -> Reviewed {
-    let path = if base.get("rules").is_some() { "rules" } else { "spec" };
-    let sync = |desired: &Value, observed: Value| {
-        let mut case = Case::new(desired.clone(), observed).rule(path, keep);
-        case.settings.baselines = Baselines::ReadAndWrite;
-        case.review()
-    };
-    let mut observed = here.clone();
-    observed["metadata"] = sync(base, base.clone()).result["metadata"].take();
-    let mut reviewed = sync(hub, observed);
+fn merged([base, here, hub]: [&Value; 3], keep: &str, way: Way) -> Reviewed {
+    let mut member = Member::under(if base.get("rules").is_some() { "rules" } else { "spec" }, keep);
+    member.sync(way, base);
+    member.replace("me", here);
+    let mut reviewed = member.sync(way, hub);
     reviewed.result["metadata"] = hub["metadata"].clone();
     reviewed
 }
@@ -103,6 +99,10 @@ fn any_mode() -> impl Strategy<Value = &'static str> {
     select(vec!["IfLocal", "UntilHubChanges"])
 }
 
+fn any_way() -> impl Strategy<Value = Way> {
+    select(&THREE_WAYS[..])
+}
+
 /// The items of all lists in which no item has a name or a path, which are the keys that these kinds have.
 fn keyless_items(value: &Value, found: &mut Vec<Value>) {
     match value {
@@ -134,22 +134,22 @@ proptest! {
     #![proptest_config(seeded(1500))]
 
     #[test]
-    fn with_no_local_change_the_result_is_the_write([base, _, hub] in any_three_versions(), keep in any_mode()) {
-        let reviewed = merged([&base, &base, &hub], keep);
+    fn with_no_local_change_the_result_is_the_write([base, _, hub] in any_three_versions(), keep in any_mode(), way in any_way()) {
+        let reviewed = merged([&base, &base, &hub], keep, way);
         prop_assert_eq!((reviewed.result, reviewed.kept), (hub, vec![]));
     }
 
     #[test]
-    fn with_no_change_on_the_hub_the_result_is_observed([base, here, _] in any_three_versions(), keep in any_mode()) {
+    fn with_no_change_on_the_hub_the_result_is_observed([base, here, _] in any_three_versions(), keep in any_mode(), way in any_way()) {
         prop_assume!(!has_zero(&base));
-        let reviewed = merged([&base, &here, &base], keep);
+        let reviewed = merged([&base, &here, &base], keep, way);
         prop_assert_eq!((reviewed.result, reviewed.held_back), (here, vec![]));
     }
 
     #[test]
-    fn every_keyless_item_of_a_result_is_one_that_a_side_wrote([base, here, hub] in any_three_versions(), keep in any_mode()) {
+    fn every_keyless_item_of_a_result_is_one_that_a_side_wrote([base, here, hub] in any_three_versions(), keep in any_mode(), way in any_way()) {
         let mut items = Vec::new();
-        keyless_items(&merged([&base, &here, &hub], keep).result, &mut items);
+        keyless_items(&merged([&base, &here, &hub], keep, way).result, &mut items);
         let written = [all_items(&here), all_items(&hub)].concat();
         prop_assert!(items.iter().all(|item| written.contains(item)), "{:?}", items);
     }
@@ -177,9 +177,11 @@ fn what_both_sides_changed_and_nothing_identifies_is_a_conflict() {
         (split([100, 0]), split([50, 50]), split([0, 100]), "spec.split"),
         (widget(json!({"s": {"a": 1, "b": 1}})), widget(json!({})), widget(json!({"s": {"a": 1, "b": 2}})), "spec.s"),
     ] {
-        let kept = merged([&base, &here, &hub], "IfLocal");
-        assert_eq!((kept.result, kept.held_back), (here.clone(), vec![path.to_owned()]));
-        assert_eq!(merged([&base, &here, &hub], "UntilHubChanges").result, hub);
+        for way in THREE_WAYS {
+            let kept = merged([&base, &here, &hub], "IfLocal", way);
+            assert_eq!((kept.result, kept.held_back), (here.clone(), vec![path.to_owned()]), "{way:?}");
+            assert_eq!(merged([&base, &here, &hub], "UntilHubChanges", way).result, hub, "{way:?}");
+        }
     }
 }
 
@@ -218,7 +220,9 @@ fn what_a_key_identifies_merges_and_what_the_hub_removed_is_gone() {
             widget(json!({"on": true, "n": 1})),
         ),
     ] {
-        assert_eq!(merged([&base, &here, &hub], "IfLocal").result, expected, "{here}");
+        for way in THREE_WAYS {
+            assert_eq!(merged([&base, &here, &hub], "IfLocal", way).result, expected, "{way:?} {here}");
+        }
     }
 }
 
