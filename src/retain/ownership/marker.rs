@@ -40,6 +40,10 @@ impl<'w, 'a> Ownership<'w, 'a> {
         self.entries.iter().find(|entry| entry.is_marker() && entry.observed.is_some())
     }
 
+    pub fn last_reviewed_sync(&self) -> Option<jiff::Timestamp> {
+        self.marker()?.observed_time()
+    }
+
     pub fn has_unreviewed_sync(&self) -> bool {
         let reviewed = self.marker().and_then(Entry::observed_time);
         let mut entries = self.entries.iter().enumerate();
