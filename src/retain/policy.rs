@@ -1,6 +1,6 @@
 //! Policies as a review uses them: checked, compiled and indexed by kind.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -111,9 +111,21 @@ impl Target {
         self.api_version.contains('*') || self.kind.contains('*')
     }
 
+    /// Empty for the core group.
+    pub fn group(&self) -> &str {
+        group_of(&self.api_version)
+    }
+
     pub fn matches(&self, api_version: &str, kind: &str) -> bool {
+        if !self.has_wildcard() {
+            return self.api_version == api_version && self.kind == kind;
+        }
         Globs::new([&self.api_version]).matches(api_version) && Globs::new([&self.kind]).matches(kind)
     }
+}
+
+fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _version)| group)
 }
 
 /// One term of a label selector.
@@ -125,6 +137,10 @@ pub struct Requirement {
 }
 
 impl Scope {
+    fn targets_kind_of(&self, object: &Object<'_>) -> bool {
+        self.targets.iter().any(|target| target.matches(object.api_version(), object.kind()))
+    }
+
     /// Why an object of a targeted kind is out of scope, if it is.
     pub(super) fn excludes(&self, write: Write<'_, '_>) -> Option<Reason> {
         let object = write.subject();
@@ -153,9 +169,10 @@ impl Requirement {
 /// All policies in force. Those for other kinds cost a review nothing.
 #[derive(Default)]
 pub struct Policies {
-    by_version_and_kind: HashMap<String, HashMap<String, Vec<Arc<Policy>>>>,
     /// Those with a `*` in a target.
     with_wildcards: Vec<Arc<Policy>>,
+    /// By the kind of each target that has no `*`, in whichever group and version.
+    by_kind: HashMap<String, Vec<Arc<Policy>>>,
     all: Vec<Arc<Policy>>,
 }
 
@@ -165,12 +182,11 @@ impl Policies {
         sorted.sort_by(|a, b| a.name.cmp(&b.name));
         let mut index = Self { all: sorted.clone(), ..Self::default() };
         for policy in sorted {
-            if policy.scope.targets.iter().any(Target::has_wildcard) {
-                index.with_wildcards.push(policy);
-                continue;
-            }
-            for Target { api_version, kind } in policy.scope.targets.iter().cloned() {
-                let listed = index.by_version_and_kind.entry(api_version).or_default().entry(kind).or_default();
+            for target in &policy.scope.targets {
+                let listed = match target.has_wildcard() {
+                    true => &mut index.with_wildcards,
+                    false => index.by_kind.entry(target.kind.clone()).or_default(),
+                };
                 if !listed.last().is_some_and(|last| Arc::ptr_eq(last, &policy)) {
                     listed.push(policy.clone());
                 }
@@ -179,16 +195,31 @@ impl Policies {
         index
     }
 
+    fn naming_the_kind_of(&self, object: &Object<'_>) -> impl Iterator<Item = &Policy> {
+        self.by_kind.get(object.kind()).into_iter().flatten().map(|policy| &**policy)
+    }
+
     /// The policies that target the object's kind, in order of name.
     pub(super) fn for_kind(&self, object: &Object<'_>) -> Vec<&Policy> {
-        let (api_version, kind) = (object.api_version(), object.kind());
-        let exact = self.by_version_and_kind.get(api_version).and_then(|kinds| kinds.get(kind)).into_iter().flatten();
-        let matches =
-            |policy: &&Arc<Policy>| policy.scope.targets.iter().any(|target| target.matches(api_version, kind));
-        let mut all: Vec<&Policy> =
-            exact.chain(self.with_wildcards.iter().filter(matches)).map(|policy| &**policy).collect();
+        let candidates = self.naming_the_kind_of(object).chain(self.with_wildcards.iter().map(|policy| &**policy));
+        let mut all: Vec<_> = candidates.filter(|policy| policy.scope.targets_kind_of(object)).collect();
+        // A file and the cluster may each have a policy of one name, and a policy may be in both indexes.
+        let mut seen = HashSet::new();
+        all.retain(|policy| self.with_wildcards.is_empty() || seen.insert(std::ptr::from_ref(*policy)));
         all.sort_by_key(|policy| &policy.name);
         all
+    }
+
+    /// The enforced policies that would have the object in their scope if the write came in the target's version.
+    pub fn for_other_versions(&self, write: Write<'_, '_>) -> impl Iterator<Item = (&Policy, &Target)> {
+        let object = write.subject();
+        let missed = self.naming_the_kind_of(object).filter(move |policy| {
+            !policy.audit && !policy.scope.targets_kind_of(object) && policy.scope.excludes(write).is_none()
+        });
+        let targets = missed.flat_map(|policy| policy.scope.targets.iter().map(move |target| (policy, target)));
+        targets.filter(|(_, target)| {
+            !target.has_wildcard() && target.kind == object.kind() && target.group() == group_of(object.api_version())
+        })
     }
 
     /// Says so if there are policies, but none for the object's kind.
