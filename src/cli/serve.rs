@@ -8,17 +8,20 @@ use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use jiff::SignedDuration;
 use kube::Client;
-use tokio::sync::watch;
+use tokio::sync::mpsc::Sender;
 
 use super::logging::Logging;
 use super::options::RuleOptions;
 use super::values::{address, duration, duration_of_a_hold, secret_name, server_name};
 use crate::cluster::certificates::{CertificateKeeper, SecretName};
+use crate::cluster::client::{self, ServerClients};
 use crate::cluster::events::Recorder;
+use crate::cluster::holds::HoldFollower;
 use crate::cluster::registrar::Registrar;
-use crate::cluster::status::{Endings, Reporter};
+use crate::cluster::status::{Endings, Queue, Reporter};
+use crate::cluster::stopped_writes::{self, Consequence};
 use crate::cluster::tasks::Tasks;
-use crate::cluster::{baseline_key, client, holds, policies, stopped_writes};
+use crate::cluster::{baseline_key, policies};
 use crate::policy;
 use crate::retain::Baselines;
 use crate::server::{self, Checker, Reviewer, Server, Validator};
@@ -124,7 +127,8 @@ impl Serve {
         let admin = server::bind(self.metrics_listen)?;
         let metrics = Arc::new(Metrics::new()?);
         let readiness = Readiness::default();
-        let client = client::for_server(self.kubeconfig.as_deref()).await?;
+        let clients = client::for_server(self.kubeconfig.as_deref()).await?;
+        let client = clients.as_ref().map(|clients| clients.reviews.clone());
         let mut tasks = Tasks::default();
 
         let mut settings = self.rules.settings();
@@ -142,23 +146,26 @@ impl Serve {
             autoscalers: Arc::default(),
             baseline_key: Arc::default(),
             checker: client.clone().filter(|_| !self.no_check_merges).map(Checker::new),
-            stopped_writes: client.is_some().then_some(stopped_writes),
+            stopped_writes: client.is_some().then(|| stopped_writes.clone()),
             events: (client.is_some() && !self.no_events).then(|| Recorder::new(metrics.clone())),
             metrics: metrics.clone(),
         };
         if !self.rules.policy.is_empty() {
             policy::files::follow(self.rules.policy.clone(), reviewer.policies.clone(), metrics.clone())?;
         }
-        match &client {
-            Some(client) => {
-                self.follow_cluster(client, &reviewer, &readiness, &mut tasks);
-                tasks.spawn("follows up on stopped writes", stopped_writes::follow(client.clone(), consequences));
+        match &clients {
+            Some(clients) => {
+                self.follow_cluster(clients, &reviewer, stopped_writes, &readiness, &mut tasks);
+                let follow_up = stopped_writes::follow(clients.reviews.clone(), consequences, !self.no_events);
+                tasks.spawn("follows up on stopped writes", follow_up);
             }
             None => ensure!(!self.rules.retain_autoscaled, "--retain-autoscaled {NEEDS_CLUSTER}"),
         }
-        let has_own_key = self.provide_baseline_key(&reviewer.baseline_key, client.as_ref(), &readiness, &mut tasks)?;
+        let watches = clients.map(|clients| clients.watches);
+        let has_own_key =
+            self.provide_baseline_key(&reviewer.baseline_key, watches.as_ref(), &readiness, &mut tasks)?;
         let tls = Arc::new(Tls::new(metrics, (!has_own_key).then(|| reviewer.baseline_key.clone())));
-        self.provide_certificates(&tls, client, &readiness, &mut tasks)?;
+        self.provide_certificates(&tls, watches, &readiness, &mut tasks)?;
 
         let validator = Validator { max_hold: self.max_hold };
         let shutdown_delay = self.shutdown_delay.unsigned_abs();
@@ -170,7 +177,15 @@ impl Serve {
     }
 
     /// Starts the tasks that fill the reviewer's stores, and those that report back.
-    fn follow_cluster(&self, client: &Client, reviewer: &Reviewer, readiness: &Readiness, tasks: &mut Tasks) {
+    fn follow_cluster(
+        &self,
+        clients: &ServerClients,
+        reviewer: &Reviewer,
+        consequences: Sender<Consequence>,
+        readiness: &Readiness,
+        tasks: &mut Tasks,
+    ) {
+        let client = &clients.watches;
         let endings = Endings { holds: reviewer.holds.clone(), events: reviewer.events.clone() };
         let reporter = Reporter::start(client, reviewer.audit, endings, self.webhook_config.clone(), tasks);
         if let Some(webhook_configuration) = self.webhook_config.clone() {
@@ -181,16 +196,16 @@ impl Serve {
             );
         }
 
-        let (loaded, to_report) = watch::channel(Vec::new());
+        let to_report = Arc::new(Queue::default());
         let store = reviewer.policies.clone();
         let gate = readiness.wait_for("policies");
-        tasks.spawn("watches policies", policies::follow(client.clone(), store, gate, loaded));
+        tasks.spawn("watches policies", policies::follow(client.clone(), store, gate, to_report.clone()));
         tasks.spawn("reports on policies", reporter.clone().report_on(to_report));
 
-        let (checked, to_report) = watch::channel(Vec::new());
+        let to_report = Arc::new(Queue::default());
         let store = reviewer.holds.clone();
-        let gate = readiness.wait_for("holds");
-        tasks.spawn("watches holds", holds::follow(client.clone(), self.max_hold, store, gate, checked));
+        let holds = HoldFollower { max_hold: self.max_hold, store, to_report: to_report.clone(), consequences };
+        tasks.spawn("watches holds", holds.follow(client.clone(), readiness.wait_for("holds")));
         tasks.spawn("reports on holds", reporter.report_on(to_report));
 
         if self.rules.retain_autoscaled {
@@ -198,7 +213,7 @@ impl Serve {
             tasks.spawn("watches autoscalers", reviewer.autoscalers.clone().follow(client.clone(), gate));
         }
         if let Some(recorder) = reviewer.events.clone() {
-            tasks.spawn("records Events", recorder.send_all(client.clone()));
+            tasks.spawn("records Events", recorder.send_all(clients.reviews.clone()));
         }
     }
 

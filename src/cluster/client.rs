@@ -10,13 +10,24 @@ use axum::http::{HeaderValue, header};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
+use super::watch::LONGEST_SILENCE;
+
 pub const FIELD_MANAGER: &str = "kube-retain";
 const USER_AGENT: &str = concat!("kube-retain/", env!("CARGO_PKG_VERSION"));
 const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A replica's two pools of connections.
+pub struct ServerClients {
+    /// For the requests that reviews cause.
+    pub reviews: Client,
+    /// For watches and the tasks around them. It closes any connection that has gone silent, idle ones too, so a watch
+    /// does not move from one dead connection to the next. That can fail a request, and these tasks try again.
+    pub watches: Client,
+}
+
 /// The cluster of the given file or of this pod, and never by accident the one in `~/.kube/config`.
-pub async fn for_server(kubeconfig: Option<&Path>) -> Result<Option<Client>> {
+pub async fn for_server(kubeconfig: Option<&Path>) -> Result<Option<ServerClients>> {
     let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && Path::new(POD_TOKEN).exists();
     let mut config = match kubeconfig {
         Some(_) => config_from(kubeconfig, None).await?,
@@ -25,7 +36,9 @@ pub async fn for_server(kubeconfig: Option<&Path>) -> Result<Option<Client>> {
     };
     // Every task tries again by itself. kube's own retries would keep a watch waiting for minutes after a 503.
     config.default_retry = false;
-    connect(config).map(Some)
+    let reviews = connect(config.clone())?;
+    config.read_timeout = Some(LONGEST_SILENCE);
+    Ok(Some(ServerClients { reviews, watches: connect(config)? }))
 }
 
 /// The cluster that kubectl would use, for a command that is soon over.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use kube::core::DeserializeGuard;
 use kube::{Api, Client};
-use tokio::sync::watch::Sender;
+use tokio::sync::mpsc::Sender;
 
 use super::ready::{AUDITING, current_report};
 use super::request::{self, ApiError};
+use super::status::Queue;
+use super::stopped_writes::Consequence;
 use super::watch::{Need, Watch};
 use crate::policy::{BadHold, Hold, HoldStore, RetentionHold};
 use crate::telemetry::readiness::Gate;
@@ -17,29 +19,39 @@ use crate::telemetry::readiness::Gate;
 #[derive(Clone)]
 pub struct Checked {
     pub stored: Arc<RetentionHold>,
-    pub hold: Result<Hold, BadHold>,
+    pub hold: Result<Arc<Hold>, BadHold>,
 }
 
-/// `checked` is told of each set once it is in force.
-pub async fn follow(
-    client: Client,
-    max_hold: SignedDuration,
-    store: Arc<HoldStore>,
-    gate: Gate,
-    checked: Sender<Vec<Checked>>,
-) {
-    let mut watch = Watch::all(&client, Need::IfInstalled, readable);
-    loop {
-        watch.changed().await;
-        let now = Timestamp::now();
-        let check = |stored: &Arc<RetentionHold>| Checked {
-            hold: stored.check(stored.written_at(now), max_hold),
-            stored: stored.clone(),
-        };
-        let all: Vec<_> = watch.objects().map(check).collect();
-        store.replace(all.iter().filter_map(|one| one.hold.clone().ok()).collect());
-        checked.send_replace(all);
-        gate.open();
+pub struct HoldFollower {
+    pub max_hold: SignedDuration,
+    pub store: Arc<HoldStore>,
+    /// Is told of each hold once it is in force.
+    pub to_report: Arc<Queue<Checked>>,
+    pub consequences: Sender<Consequence>,
+}
+
+impl HoldFollower {
+    pub async fn follow(self, client: Client, gate: Gate) {
+        let mut watch = Watch::all(&client, Need::IfInstalled, readable);
+        loop {
+            let uids = watch.changed_uids().await;
+            let changes: Vec<_> = uids.iter().map(|uid| (uid, watch.get(uid).map(|one| self.check(one)))).collect();
+            let deleted = uids.iter().filter(|uid| watch.get(uid).is_none());
+            for hold in deleted.filter_map(|uid| self.store.with_uid(uid)).filter(|hold| hold.stopped.is_some()) {
+                let _ = self.consequences.try_send(Consequence::HoldDeleted(hold));
+            }
+            let valid = |checked: &Option<Checked>| checked.as_ref()?.hold.clone().ok();
+            self.store.update(changes.iter().map(|(uid, checked)| ((*uid).clone(), valid(checked))));
+            for (uid, checked) in changes {
+                self.to_report.set(uid, checked);
+            }
+            gate.open();
+        }
+    }
+
+    fn check(&self, stored: &Arc<RetentionHold>) -> Checked {
+        let hold = stored.check(stored.written_at(Timestamp::now()), self.max_hold).map(Arc::new);
+        Checked { stored: stored.clone(), hold }
     }
 }
 

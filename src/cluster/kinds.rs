@@ -1,16 +1,17 @@
 //! Looks kinds up with one request for each group and version that is asked about. It never walks API discovery.
 
-use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource};
 use kube::api::{ApiResource, DynamicObject, TypeMeta};
 use kube::core::{DynamicResourceScope, GroupVersion};
 use kube::{Api, Client, Resource};
 
+use super::discovery_cache::DiscoveryCache;
 use super::request::{ApiError, ask_if_there, get_text};
 
 /// A kind that the API server serves, in one version.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Kind {
     pub resource: ApiResource,
     pub is_namespaced: bool,
@@ -80,81 +81,87 @@ impl Kind {
 
 pub struct Kinds {
     client: Client,
-    by_api_version: HashMap<String, Vec<Kind>>,
-    /// The groups and versions in which a kind was not found.
-    incomplete: HashSet<String>,
+    by_api_version: DiscoveryCache<Kind>,
+    api_versions_by_group: DiscoveryCache<String>,
 }
 
 impl Kinds {
+    /// For a command, which asks each question once.
     pub fn new(client: &Client) -> Self {
-        Self { client: client.clone(), by_api_version: HashMap::new(), incomplete: HashSet::new() }
+        Self::with_max_age(client, None)
+    }
+
+    /// For a replica, under which CRDs come, change their versions and go.
+    pub fn refreshed_after(client: &Client, max_age: Duration) -> Self {
+        Self::with_max_age(client, Some(max_age))
+    }
+
+    fn with_max_age(client: &Client, max_age: Option<Duration>) -> Self {
+        Self {
+            client: client.clone(),
+            by_api_version: DiscoveryCache::new(client, max_age),
+            api_versions_by_group: DiscoveryCache::new(client, max_age),
+        }
     }
 
     /// `kind` is spelt as in a manifest.
     pub async fn find(&mut self, api_version: &str, kind: &str) -> Result<Option<Kind>, ApiError> {
-        let found = self.served_in(api_version).await?.iter().find(|served| served.resource.kind == kind).cloned();
-        if found.is_none() {
-            self.incomplete.insert(api_version.to_owned());
-        }
-        Ok(found)
+        Ok(self.served_in(api_version).await?.iter().find(|served| served.resource.kind == kind).cloned())
     }
 
-    /// The same, but a group that the API server cannot serve just now counts as missing until `forget_misses`.
-    pub async fn find_or_pass_over(&mut self, api_version: &str, kind: &str) -> Result<Option<Kind>, ApiError> {
-        if let Err(ApiError::Refused { .. }) = self.served_in(api_version).await {
-            self.by_api_version.insert(api_version.to_owned(), Vec::new());
+    /// The kind in each version that serves it, the preferred one first. A version behind a broken APIService is an
+    /// error only if no other version has the kind.
+    pub async fn in_every_version(&mut self, group: &str, kind: &str) -> Result<Vec<Kind>, ApiError> {
+        let (mut served, mut failure) = (Vec::new(), None);
+        for api_version in self.api_versions_of(group).await? {
+            match self.find(&api_version, kind).await {
+                Ok(found) => served.extend(found),
+                Err(error) => failure = Some(error),
+            }
         }
-        self.find(api_version, kind).await
-    }
-
-    /// Lets the next lookup see a CRD that has been installed since.
-    pub fn forget_misses(&mut self) {
-        for api_version in self.incomplete.drain() {
-            self.by_api_version.remove(&api_version);
-        }
+        failure.filter(|_| served.is_empty()).map_or(Ok(served), Err)
     }
 
     pub async fn served_in(&mut self, api_version: &str) -> Result<&[Kind], ApiError> {
-        if !self.by_api_version.contains_key(api_version) {
-            let kinds = self.fetch(api_version).await?;
-            self.by_api_version.insert(api_version.to_owned(), kinds);
-        }
-        Ok(self.by_api_version.get(api_version).map_or(&[], Vec::as_slice))
+        self.by_api_version.get(api_version, || fetch_kinds(&self.client, api_version)).await
     }
 
     /// A group's versions, as in `apps/v1`, the preferred one first. The core group's name is empty.
-    pub async fn api_versions_of(&self, group: &str) -> Result<Vec<String>, ApiError> {
-        if group.is_empty() {
-            return Ok(vec!["v1".into()]);
-        }
-        if !is_name(group) {
-            return Ok(Vec::new());
-        }
-        let Some(text) = ask_if_there(get_text(&self.client, &format!("/apis/{group}"))).await? else {
-            return Ok(Vec::new());
-        };
-        let APIGroup { mut versions, preferred_version, .. } =
-            serde_json::from_str(&text).map_err(|_| ApiError::Unreadable)?;
-        versions.sort_by_key(|version| Some(version) != preferred_version.as_ref());
-        Ok(versions.into_iter().map(|version| version.group_version).collect())
+    pub async fn api_versions_of(&mut self, group: &str) -> Result<Vec<String>, ApiError> {
+        Ok(self.api_versions_by_group.get(group, || fetch_api_versions(&self.client, group)).await?.to_vec())
     }
+}
 
-    async fn fetch(&self, api_version: &str) -> Result<Vec<Kind>, ApiError> {
-        let (group_version, list) = match api_version.split_once('/') {
-            Some((group, version)) if is_name(group) && is_name(version) => {
-                let list = ask_if_there(self.client.list_api_group_resources(api_version)).await?;
-                (GroupVersion::gv(group, version), list)
-            }
-            None if api_version == "v1" => {
-                (GroupVersion::gv("", "v1"), ask_if_there(self.client.list_core_api_resources("v1")).await?)
-            }
-            _ => return Ok(Vec::new()),
-        };
-        let resources = list.into_iter().flat_map(|list| list.resources);
-        // Subresources have a slash in their name, and what cannot be listed, like a TokenReview, is never stored.
-        let stored = resources.filter(|one| !one.name.contains('/') && one.verbs.iter().any(|verb| verb == "list"));
-        Ok(stored.map(|served| Kind::new(&group_version, served)).collect())
+async fn fetch_api_versions(client: &Client, group: &str) -> Result<Vec<String>, ApiError> {
+    if group.is_empty() {
+        return Ok(vec!["v1".into()]);
     }
+    if !is_name(group) {
+        return Ok(Vec::new());
+    }
+    let Some(text) = ask_if_there(get_text(client, &format!("/apis/{group}"))).await? else {
+        return Ok(Vec::new());
+    };
+    let APIGroup { mut versions, preferred_version, .. } =
+        serde_json::from_str(&text).map_err(|_| ApiError::Unreadable)?;
+    versions.sort_by_key(|version| Some(version) != preferred_version.as_ref());
+    Ok(versions.into_iter().map(|version| version.group_version).collect())
+}
+
+async fn fetch_kinds(client: &Client, api_version: &str) -> Result<Vec<Kind>, ApiError> {
+    let (group_version, list) = match api_version.split_once('/') {
+        Some((group, version)) if is_name(group) && is_name(version) => {
+            (GroupVersion::gv(group, version), ask_if_there(client.list_api_group_resources(api_version)).await?)
+        }
+        None if api_version == "v1" => {
+            (GroupVersion::gv("", "v1"), ask_if_there(client.list_core_api_resources("v1")).await?)
+        }
+        _ => return Ok(Vec::new()),
+    };
+    let resources = list.into_iter().flat_map(|list| list.resources);
+    // Subresources have a slash in their name, and what cannot be listed, like a TokenReview, is never stored.
+    let stored = resources.filter(|one| !one.name.contains('/') && one.verbs.iter().any(|verb| verb == "list"));
+    Ok(stored.map(|served| Kind::new(&group_version, served)).collect())
 }
 
 /// Groups and versions come from users and go into a URL.

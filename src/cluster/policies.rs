@@ -8,8 +8,8 @@ use kube::api::ObjectMeta;
 use kube::{Client, Resource, ResourceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::watch::Sender;
 
+use super::status::Queue;
 use super::watch::{Need, Watch};
 use crate::policy::{self, Origin, PolicyStatus, PolicyStore, RetentionPolicy};
 use crate::retain::{Action, Policy};
@@ -57,15 +57,15 @@ pub struct Loaded {
     may_compile_later: bool,
 }
 
-/// `loaded` is told of each set once it is in force.
-pub async fn follow(client: Client, store: Arc<PolicyStore>, gate: Gate, loaded: Sender<Vec<Loaded>>) {
+/// `to_report` is told of each set once it is in force.
+pub async fn follow(client: Client, store: Arc<PolicyStore>, gate: Gate, to_report: Arc<Queue<Loaded>>) {
     let mut watch = Watch::all(&client, Need::IfInstalled, |mut stored: StoredPolicy| {
         stored.metadata.managed_fields = None;
         Some(Arc::new(stored))
     });
     let mut pause = FIRST_RETRY;
+    let mut reusable: Vec<Loaded> = Vec::new();
     loop {
-        let mut reusable = loaded.borrow().clone();
         let has_doubts = reusable.iter().any(|one| one.may_compile_later);
         tokio::select! {
             () = watch.changed() => pause = FIRST_RETRY,
@@ -78,7 +78,8 @@ pub async fn follow(client: Client, store: Arc<PolicyStore>, gate: Gate, loaded:
         // Compiling runs each script's top level.
         let Ok(current) = tokio::task::spawn_blocking(move || load_all(stored, &reusable)).await else { return };
         store.replace(Origin::Cluster, current.iter().map(|one| one.policy.clone()).collect());
-        loaded.send_replace(current);
+        to_report.replace_all(current.iter().map(|one| (one.stored.uid().unwrap_or_default(), one.clone())).collect());
+        reusable = current;
         gate.open();
     }
 }

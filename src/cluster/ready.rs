@@ -6,6 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 pub const AUDITING: &str = "Auditing";
 /// The reason until the API server sends the kind.
 pub const REGISTERING: &str = "Registering";
+/// The reason while API discovery fails for the kind.
+pub const UNAVAILABLE: &str = "Unavailable";
 pub const READY: &str = "Ready";
 
 /// The Ready condition, if a replica has reported on the object's current spec.

@@ -80,8 +80,13 @@ impl Registration {
 
     /// Whether updates of this kind arrive in this very version.
     pub fn sends(&self, kind: &ApiResource) -> bool {
+        self.versions_sent(kind).any(|version| *version == kind.version || version == "*")
+    }
+
+    /// The versions that the rules for this kind name, served or not. One may be `*`.
+    pub fn versions_sent(&self, kind: &ApiResource) -> impl Iterator<Item = &String> {
         let entry = if self.is_the_charts(kind) { self.retaining() } else { self.named(RETAINING_REGISTERED) };
-        updates_of(entry).any(|rule| is_for(rule, kind) && lists(&rule.api_versions, &kind.version))
+        updates_of(entry).filter(|rule| is_for(rule, kind)).flat_map(|rule| rule.api_versions.iter().flatten())
     }
 
     /// The API server converts a write to the version that a rule names.
@@ -122,7 +127,7 @@ impl Registration {
         self.update_rules().any(|rule| lists(&rule.api_groups, "*"))
     }
 
-    async fn api_versions(&self, kinds: &Kinds) -> Result<Vec<String>, ApiError> {
+    async fn api_versions(&self, kinds: &mut Kinds) -> Result<Vec<String>, ApiError> {
         let mut api_versions = Vec::new();
         for rule in self.update_rules() {
             for group in rule.api_groups.iter().flatten() {

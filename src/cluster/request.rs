@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 const TIMEOUT: Duration = Duration::from_secs(30);
 const PAGE_SIZE: u32 = 500;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
     /// The API server's own answer.
     #[error("{message}")]
@@ -88,6 +88,11 @@ pub fn if_allowed<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError>
 pub async fn get_text(client: &Client, path: &str) -> kube::Result<String> {
     let request = http::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;
     client.request_text(request).await
+}
+
+/// An API server that is starting answers 404 for every custom resource, and fails this check.
+pub async fn is_ready(client: &Client) -> bool {
+    ask(get_text(client, "/readyz")).await.is_ok()
 }
 
 /// All objects, with one page of them in memory at a time. A kind that is not served has none.

@@ -1,6 +1,8 @@
-//! What follows from a write that a hold stopped: the hold's status shows it, and a raised replica count arrives.
+//! What follows from a write that a hold stopped: the hold's status and an Event show it, and a raised replica count arrives.
 //!
 //! A review only queues this. If it is lost, the syncer's next try brings it again.
+
+use std::sync::Arc;
 
 use axum::http::{self, header};
 use kube::api::{Patch, PatchParams};
@@ -8,8 +10,9 @@ use kube::{Api, Client};
 use serde_json::json;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
+use super::missed_writes;
 use super::request::{ApiError, ask};
-use crate::policy::{RetentionHold, StoppedWrite};
+use crate::policy::{Hold, RetentionHold, StoppedWrite};
 use crate::retain::Raise;
 use crate::retain::marks::RAISING_MANAGER;
 
@@ -17,10 +20,10 @@ const QUEUE_LENGTH: usize = 256;
 
 pub enum Consequence {
     Status {
-        namespace: String,
-        hold: String,
+        hold: Arc<Hold>,
         stopped: StoppedWrite,
     },
+    HoldDeleted(Arc<Hold>),
     /// `object` is its path on the API server.
     Scale {
         object: String,
@@ -32,17 +35,18 @@ pub fn queue() -> (Sender<Consequence>, Receiver<Consequence>) {
     channel(QUEUE_LENGTH)
 }
 
-pub async fn follow(client: Client, mut queue: Receiver<Consequence>) {
+pub async fn follow(client: Client, mut queue: Receiver<Consequence>, records_events: bool) {
+    let record = async |hold: &Hold, stopped: Option<&StoppedWrite>| match stopped.filter(|_| records_events) {
+        Some(stopped) => missed_writes::record(&client, hold, stopped).await,
+        None => Ok(()),
+    };
     while let Some(consequence) = queue.recv().await {
         let (done, what) = match consequence {
-            Consequence::Status { namespace, hold, stopped } => {
-                let holds = Api::<RetentionHold>::namespaced(client.clone(), &namespace);
-                let patch = Patch::Merge(json!({"status": {"stopped": stopped}}));
-                (
-                    ask(holds.patch_status(&hold, &PatchParams::default(), &patch)).await.map(drop),
-                    "note a stopped write",
-                )
+            Consequence::Status { hold, stopped } => {
+                let recorded = record(&hold, Some(&stopped)).await;
+                (note_in_status(&client, &hold, &stopped).await.and(recorded), "note a stopped write")
             }
+            Consequence::HoldDeleted(hold) => (record(&hold, hold.stopped.as_ref()).await, "note a stopped write"),
             Consequence::Scale { object, raise } => {
                 (scale(&client, &object, raise).await, "raise a held object's count")
             }
@@ -54,6 +58,12 @@ pub async fn follow(client: Client, mut queue: Receiver<Consequence>) {
     }
     // The queue closes when the server stops. A task that ended then would pass for a failure.
     std::future::pending().await
+}
+
+async fn note_in_status(client: &Client, hold: &Hold, stopped: &StoppedWrite) -> Result<(), ApiError> {
+    let holds = Api::<RetentionHold>::namespaced(client.clone(), &hold.target.namespace);
+    let patch = Patch::Merge(json!({"status": {"stopped": stopped}}));
+    ask(holds.patch_status(&hold.name, &PatchParams::default(), &patch)).await.map(drop)
 }
 
 /// Does nothing if the count has changed since the review, be it by the other replica or by a person.

@@ -1,6 +1,6 @@
 //! kube's watcher, reduced to what its reader needs of each object.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::future::{pending, ready};
 use std::time::Duration;
@@ -13,12 +13,16 @@ use kube::runtime::watcher::{self, Event, ExponentialBackoff};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
-use super::request::{ApiError, ask, get_text};
+use super::request::{ApiError, is_ready};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const SLOWEST_RETRY: Duration = Duration::from_secs(10);
 /// A page is in memory whole before it is reduced.
 const PAGE_SIZE: u32 = 100;
+/// The API server ends each watch after this many seconds, so a sound connection is never silent for longer.
+const WATCH_SECONDS: u32 = 25;
+/// A connection that is silent for this long was dropped on the way, as by a load balancer that has failed over.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 4);
 
 /// When a replica may start without having listed a kind.
 #[derive(Clone, Copy)]
@@ -68,7 +72,7 @@ where
 
     fn start(api: Api<K>, config: watcher::Config, need: Need, reduce: fn(K) -> Option<T>) -> Self {
         let pauses = ExponentialBuilder::new().with_min_delay(FIRST_RETRY).with_max_delay(SLOWEST_RETRY);
-        let events = watcher::watcher(api.clone(), config)
+        let events = watcher::watcher(api.clone(), config.timeout(WATCH_SECONDS))
             // `Init` comes before every attempt to list. It would pass for a success, and reset the back-off.
             .try_filter(|event| ready(!matches!(event, Event::Init)))
             .backoff(ExponentialBackoff::from(pauses.without_max_times()));
@@ -92,54 +96,68 @@ where
         self.objects.iter().flat_map(BTreeMap::values)
     }
 
-    /// Waits for the first list or for a change, and takes in all that has arrived. It is safe to cancel.
-    pub async fn changed(&mut self) {
-        self.next_change().await;
-        while self.next_change().now_or_never().is_some() {}
+    pub fn get(&self, uid: &str) -> Option<&T> {
+        self.objects.as_ref()?.get(uid)
     }
 
-    async fn next_change(&mut self) {
+    /// Waits for the first list or for a change, and takes in all that has arrived. It is safe to cancel.
+    pub async fn changed(&mut self) {
+        self.changed_uids().await;
+    }
+
+    /// The same, and tells which objects may have come, changed or gone.
+    pub async fn changed_uids(&mut self) -> BTreeSet<String> {
+        let mut uids = BTreeSet::from_iter(self.next_change().await);
+        while let Some(more) = self.next_change().now_or_never() {
+            uids.extend(more);
+        }
+        uids
+    }
+
+    async fn next_change(&mut self) -> Vec<String> {
         loop {
-            let has_changed = match self.events.next().await {
+            let change = match self.events.next().await {
                 Some(Ok(event)) => self.apply(event),
-                Some(Err(error)) => self.bear(error).await,
+                Some(Err(error)) => self.bear(error).await.then(Vec::new),
                 // A watcher's stream ends only with its back-off, and this one has no end.
                 None => pending().await,
             };
-            if has_changed {
-                return;
+            if let Some(uids) = change {
+                return uids;
             }
         }
     }
 
-    /// Whether the objects changed.
-    fn apply(&mut self, event: Event<K>) -> bool {
+    /// The uids that the event is about, or `None` if nothing changed.
+    fn apply(&mut self, event: Event<K>) -> Option<Vec<String>> {
         self.is_failing = false;
         match event {
-            Event::Init => false,
+            Event::Init => None,
             Event::InitApply(object) => {
                 let uid = object.uid().unwrap_or_default();
                 self.listing.extend((self.reduce)(object).map(|reduced| (uid, reduced)));
-                false
+                None
             }
             Event::InitDone => {
-                self.objects = Some(std::mem::take(&mut self.listing));
-                true
+                let listed = std::mem::take(&mut self.listing);
+                let uids = self.objects.iter().flat_map(BTreeMap::keys).chain(listed.keys()).cloned().collect();
+                self.objects = Some(listed);
+                Some(uids)
             }
             Event::Apply(object) => self.set(object.uid(), (self.reduce)(object)),
             Event::Delete(object) => self.set(object.uid(), None),
         }
     }
 
-    fn set(&mut self, uid: Option<String>, reduced: Option<T>) -> bool {
+    fn set(&mut self, uid: Option<String>, reduced: Option<T>) -> Option<Vec<String>> {
         let objects = self.objects.get_or_insert_default();
         let uid = uid.unwrap_or_default();
-        let has_changed = objects.get(&uid) != reduced.as_ref();
+        let change = (objects.get(&uid) != reduced.as_ref()).then(|| vec![uid.clone()]);
         match reduced {
             Some(reduced) => objects.insert(uid, reduced),
             None => objects.remove(&uid),
         };
-        has_changed
+        change
     }
 
     /// Whether the failure shows that there are no objects to wait for.
@@ -160,7 +178,7 @@ where
         }
         // An API server that is starting answers 404 for every custom resource.
         // So such an answer counts only if the server was ready both before and after it.
-        let is_ready = is_excused && ask(get_text(&self.client, "/readyz")).await.is_ok();
+        let is_ready = is_excused && is_ready(&self.client).await;
         let was_ready = std::mem::replace(&mut self.server_was_ready, is_ready);
         if was_ready && is_ready {
             self.objects = Some(BTreeMap::new());

@@ -9,12 +9,14 @@ mod resource;
 mod store;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 pub use compile::{compile, failing, is_policy};
 pub use hold_resource::{
     BadHold, HoldSpec, HoldStatus, HoldTarget, INVENTORY, RetentionHold, StoppedWrite, WriteOutcome,
 };
-pub use holds::{Hold, HoldStore, ObjectId};
+pub use holds::{HeldKind, Hold, HoldStore, ObjectId};
 pub use never_sent::{NeverSent, warn_if_never_sent};
 pub use resource::{PolicyStatus, RetentionPolicy};
 pub use store::{Origin, PolicyStore};
+pub use versions::{Mismatch, Moving};

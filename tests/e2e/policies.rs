@@ -199,6 +199,9 @@ fn the_audit_log_shows_a_handful_of_requests_at_start_and_none_for_reviews() {
             let recurs = ["events", "scaledobjects"].iter().any(|&resource| entry["objectRef"]["resource"] == resource);
             entry["userAgent"].to_string().contains("kube-retain/") && !recurs && entry["requestURI"] != "/readyz"
         });
+        // A watch starts anew every 25 seconds.
+        let mut watched = std::collections::HashSet::new();
+        let ours = ours.filter(|entry| entry["verb"] != "watch" || watched.insert(entry["objectRef"].to_string()));
         ours.map(|entry| {
             format!(
                 "{} {}",

@@ -28,7 +28,7 @@ pub async fn check_with(installation: &Installation, stored: &[StoredPolicy], mu
     // These have no status to read.
     let mut kinds = Kinds::new(&installation.client);
     for policy in &from_chart {
-        if let Reach::Blocked(gap) = installation.registered().reach(&policy.scope.targets, &mut kinds).await? {
+        if let Reach::Blocked(gap) = installation.registered().reach(&policy.scope.targets, &mut kinds).await {
             findings.push(failure(format!("{} is not in force", policy.name), gap));
         }
     }

@@ -1,5 +1,6 @@
 //! Which objects `hold` is about. They are named as for kubectl.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::cluster::object_name::{KindName, ObjectName};
 use crate::cluster::registration::Registration;
 use crate::cluster::request::{self, ask};
 use crate::policy::{ObjectId, RetentionHold};
+use crate::retain;
 
 #[derive(Args)]
 pub struct TargetOptions {
@@ -102,6 +104,14 @@ impl Cluster<'_> {
         Api::namespaced(self.client.clone(), self.namespace)
     }
 
+    pub async fn holds_by_target(&self) -> Result<HashMap<ObjectId, Vec<RetentionHold>>> {
+        let mut by_target = HashMap::<_, Vec<_>>::new();
+        for hold in request::list(self.holds()).await? {
+            by_target.entry(hold.target()).or_default().push(hold);
+        }
+        Ok(by_target)
+    }
+
     pub fn id_of(&self, Target { kind, name, .. }: &Target) -> ObjectId {
         ObjectId::new(&kind.resource.api_version, &kind.resource.kind, self.namespace, name)
     }
@@ -113,7 +123,9 @@ impl Cluster<'_> {
         let mut targets = Vec::new();
         for Wanted { kind, which } in wanted {
             let kind = kind.find(&mut kinds, self.registration.as_deref()).await?;
-            match registered.gap_for_hold(&kind, self.namespace) {
+            let target =
+                retain::Target { api_version: kind.resource.api_version.clone(), kind: kind.resource.kind.clone() };
+            match registered.gap_for_hold(target, self.namespace, &mut kinds).await {
                 None | Some(Gap::Registering(_)) => {}
                 Some(gap) => bail!(gap),
             }

@@ -7,8 +7,7 @@ use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::{AUDITING, Round, Subject, Verdict, write};
-use crate::cluster::coverage::Gap;
+use super::{AUDITING, Context, Subject, Verdict, write};
 use crate::cluster::events::Recorder;
 use crate::cluster::holds::Checked;
 use crate::cluster::request::ApiError;
@@ -38,14 +37,14 @@ impl Subject for Checked {
         Some(until.checked_sub(NOTICE).ok().filter(|notice| *notice > Timestamp::now()).unwrap_or(until))
     }
 
-    async fn update_status(&self, round: &mut Round) -> Result<(), ApiError> {
-        let verdict = judge(self, round).await?;
+    async fn update_status(&self, context: &mut Context) -> Result<(), ApiError> {
+        let verdict = judge(self, context).await;
         let reason = verdict.reason;
         let conditions = verdict.into_conditions(self.metadata(), self.stored.conditions());
         if conditions == self.stored.conditions() {
             return Ok(());
         }
-        let holds = Api::namespaced(round.client.clone(), &self.stored.namespace().unwrap_or_default());
+        let holds = Api::namespaced(context.client.clone(), &self.stored.namespace().unwrap_or_default());
         // Only one replica's write succeeds, so only one sends the Event.
         write(holds, &*self.stored, HoldStatus { conditions, stopped: None }).await?;
         if let Ok(hold) = &self.hold {
@@ -53,10 +52,10 @@ impl Subject for Checked {
             let (name, until) = (hold.name.clone(), format!("{:.0}", hold.until));
             match reason {
                 IN_FORCE if ends_soon(hold) => {
-                    round.endings.tell(self, hold, ObjectEvent::HoldExpiring { hold: name, until })
+                    context.endings.tell(self, hold, ObjectEvent::HoldExpiring { hold: name, until })
                 }
                 EXPIRED if was_in_force => {
-                    round.endings.tell(self, hold, ObjectEvent::HoldExpired { hold: name, until })
+                    context.endings.tell(self, hold, ObjectEvent::HoldExpired { hold: name, until })
                 }
                 _ => {}
             }
@@ -80,25 +79,22 @@ fn ends_soon(hold: &Hold) -> bool {
     Timestamp::now().duration_until(hold.until) <= NOTICE
 }
 
-async fn judge(checked: &Checked, round: &mut Round) -> Result<Verdict, ApiError> {
+async fn judge(checked: &Checked, context: &mut Context) -> Verdict {
     let hold = match &checked.hold {
         Ok(hold) => hold,
-        Err(problem) => return Ok(Verdict::not_ready("Invalid", format!("The hold is ignored: {problem}."))),
+        Err(problem) => return Verdict::not_ready("Invalid", format!("The hold is ignored: {problem}.")),
     };
     let until = hold.until;
     if until <= Timestamp::now() {
-        return Ok(Verdict::not_ready(EXPIRED, format!("The hold ended at {until}.")));
+        return Verdict::not_ready(EXPIRED, format!("The hold ended at {until}."));
     }
-    let HoldTarget { api_version, kind, .. } = checked.stored.spec.target.clone();
-    let Some(served) = round.kinds.find(&api_version, &kind).await? else {
-        return Ok(Gap::UnknownKind(Target { api_version, kind }).into());
-    };
-    Ok(match round.registered.gap_for_hold(&served, &hold.target.namespace) {
+    let target = Target { api_version: hold.api_version.clone(), kind: hold.target.kind.clone() };
+    match context.registered.gap_for_hold(target, &hold.target.namespace, &mut context.kinds).await {
         Some(gap) => gap.into(),
-        None if round.audit => Verdict::ready(AUDITING, "The webhook is in audit mode, so it stops no write.".into()),
+        None if context.audit => Verdict::ready(AUDITING, "The webhook is in audit mode, so it stops no write.".into()),
         None if ends_soon(hold) => {
             Verdict::ready(IN_FORCE, format!("The hold is in force, and ends soon, at {until}."))
         }
         None => Verdict::ready(IN_FORCE, format!("The hold is in force until {until}.")),
-    })
+    }
 }

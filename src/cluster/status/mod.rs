@@ -4,6 +4,7 @@
 
 mod holds;
 mod policies;
+mod queue;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use serde_json::json;
 use tokio::sync::watch::{self, Receiver};
 
 pub use self::holds::Endings;
+pub use self::queue::Queue;
 use super::coverage::{Gap, Registered};
 use super::kinds::Kinds;
 use super::ready::{AUDITING, READY};
@@ -28,10 +30,12 @@ use super::request::{ApiError, ask};
 use super::tasks::Tasks;
 use super::watch::Watch;
 
-/// Also bounds the writes of replicas that disagree in the middle of an upgrade.
-const PAUSE: Duration = Duration::from_millis(500);
-/// For a CRD that has been installed since, and for writes that failed.
-const RECHECK: Duration = Duration::from_secs(30);
+/// For a CRD that has come, changed or gone since, and for writes that failed.
+const RECHECK: Duration = Duration::from_secs(10);
+/// How old an answer of API discovery may be when a status is written.
+const DISCOVERY_MAX_AGE: Duration = Duration::from_secs(2);
+/// After a failure that the next object would meet too.
+const BACK_OFF: Duration = Duration::from_secs(5);
 /// Each API server hears of a new webhook rule through a watch of its own, which may lag behind ours.
 const REGISTRATION_LAG: Duration = Duration::from_secs(1);
 
@@ -51,11 +55,11 @@ pub trait Subject: Clone + Send + Sync {
     /// When its status is due to change by the clock alone.
     fn changes_at(&self) -> Option<Timestamp>;
 
-    fn update_status(&self, round: &mut Round) -> impl Future<Output = Result<(), ApiError>> + Send;
+    fn update_status(&self, context: &mut Context) -> impl Future<Output = Result<(), ApiError>> + Send;
 }
 
 /// What a status depends on, beside the object itself.
-pub struct Round {
+pub struct Context {
     client: Client,
     audit: bool,
     endings: Endings,
@@ -95,52 +99,45 @@ impl Reporter {
         Self { client: client.clone(), audit, endings, registered }
     }
 
-    pub async fn report_on(mut self, mut subjects: Receiver<Vec<impl Subject>>) {
-        let kinds = Kinds::new(&self.client);
-        let mut round = Round {
-            client: self.client,
-            audit: self.audit,
-            endings: self.endings,
-            registered: Registered::Unchecked,
-            kinds,
-        };
+    pub async fn report_on(mut self, queue: Arc<Queue<impl Subject>>) {
+        let first = self.registered.wait_for(Option::is_some).await.ok().and_then(|registered| registered.clone());
+        let Some(registered) = first else { return };
+        let kinds = Kinds::refreshed_after(&self.client, DISCOVERY_MAX_AGE);
+        let mut context = Context { client: self.client, audit: self.audit, endings: self.endings, registered, kinds };
         loop {
-            let start = Timestamp::now();
-            let all = subjects.borrow_and_update().clone();
-            let registered = self.registered.borrow_and_update().clone();
-            if let Some(registered) = registered {
-                round.registered = registered;
-                round.update_all(&all).await;
-            }
-            tokio::time::sleep(PAUSE).await;
-
-            let next_change = all.iter().filter_map(Subject::changes_at).filter(|time| *time > start).min();
-            let wait = next_change.map_or(RECHECK, |time| {
-                Duration::try_from(Timestamp::now().duration_until(time)).unwrap_or_default().min(RECHECK)
-            });
             tokio::select! {
-                Ok(()) = subjects.changed() => {}
-                Ok(()) = self.registered.changed() => {}
-                () = tokio::time::sleep(wait) => {}
+                biased;
+                Ok(()) = self.registered.changed() => {
+                    context.registered = self.registered.borrow_and_update().clone().unwrap_or(context.registered);
+                    queue.look_at_all_again();
+                }
+                (uid, subject) = queue.next() => {
+                    queue.look_again(&uid, time_to_next_look(&subject));
+                    context.update(&subject).await;
+                    // An object whose status is right needs no I/O, and thousands of them may be due at once.
+                    tokio::task::yield_now().await;
+                }
             }
         }
     }
 }
 
-impl Round {
-    async fn update_all(&mut self, subjects: &[impl Subject]) {
-        self.kinds.forget_misses();
-        for subject in subjects {
-            let Err(error) = subject.update_status(self).await else { continue };
-            // Another replica was first, or the object is gone. The watch will tell.
-            if error.is_conflict() || error.is_not_found() {
-                continue;
-            }
-            let ObjectMeta { namespace, name, .. } = subject.metadata();
-            tracing::warn!(namespace, name, error = error.to_string(), "cannot update the status");
-            if error.is_forbidden() || matches!(error, ApiError::Unreachable(_)) {
-                return;
-            }
+fn time_to_next_look(subject: &impl Subject) -> Duration {
+    let to_change = subject.changes_at().and_then(|time| Timestamp::now().duration_until(time).try_into().ok());
+    RECHECK.min(to_change.unwrap_or(RECHECK))
+}
+
+impl Context {
+    async fn update(&mut self, subject: &impl Subject) {
+        let Err(error) = subject.update_status(self).await else { return };
+        // Another replica was first, or the object is gone. The watch will tell.
+        if error.is_conflict() || error.is_not_found() {
+            return;
+        }
+        let ObjectMeta { namespace, name, .. } = subject.metadata();
+        tracing::warn!(namespace, name, error = error.to_string(), "cannot update the status");
+        if error.is_forbidden() || matches!(error, ApiError::Unreachable(_)) {
+            tokio::time::sleep(BACK_OFF).await;
         }
     }
 }

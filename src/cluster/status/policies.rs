@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::Api;
 use kube::api::ObjectMeta;
 
-use super::{AUDITING, Round, Subject, Verdict, write};
+use super::{AUDITING, Context, Subject, Verdict, write};
 use crate::cluster::coverage::Reach;
 use crate::cluster::policies::Loaded;
 use crate::cluster::request::ApiError;
@@ -20,37 +20,43 @@ impl Subject for Loaded {
         None
     }
 
-    async fn update_status(&self, round: &mut Round) -> Result<(), ApiError> {
+    async fn update_status(&self, context: &mut Context) -> Result<(), ApiError> {
         let earlier = self.stored.status();
         let status = PolicyStatus {
             targets: kinds_of(&self.policy.scope.targets).join(","),
-            conditions: judge(&self.policy, round).await?.into_conditions(self.metadata(), &earlier.conditions),
+            conditions: judge(&self.policy, context).await.into_conditions(self.metadata(), &earlier.conditions),
         };
         if status == earlier {
             return Ok(());
         }
-        write(Api::all(round.client.clone()), &*self.stored, status).await
+        write(Api::all(context.client.clone()), &*self.stored, status).await
     }
 }
 
-async fn judge(policy: &Policy, round: &mut Round) -> Result<Verdict, ApiError> {
-    let is_auditing = round.audit || policy.audit;
+async fn judge(policy: &Policy, context: &mut Context) -> Verdict {
+    let is_auditing = context.audit || policy.audit;
     if let Action::Fail(cause) = &policy.action {
         let effect = if policy.denies_on_error && !is_auditing { "denies syncers' writes" } else { "is skipped" };
-        return Ok(Verdict::not_ready("Invalid", format!("The policy {effect}, because {cause}")));
+        return Verdict::not_ready("Invalid", format!("The policy {effect}, because {cause}"));
     }
-    let remark = match round.registered.reach(&policy.scope.targets, &mut round.kinds).await? {
-        Reach::Blocked(gap) => return Ok(gap.into()),
-        Reach::Installed { not_installed } if not_installed.is_empty() => String::new(),
-        Reach::Installed { not_installed } => {
-            format!(" Of its targets, this cluster does not serve {}.", kinds_of(&not_installed).join(", "))
+    let remark = match context.registered.reach(&policy.scope.targets, &mut context.kinds).await {
+        Reach::Blocked(gap) => return gap.into(),
+        Reach::Installed { not_installed, unavailable } => {
+            remark("this cluster does not serve", &not_installed) + &remark("API discovery fails for", &unavailable)
         }
     };
-    Ok(if is_auditing {
+    if is_auditing {
         Verdict::ready(AUDITING, format!("The policy reports and changes nothing.{remark}"))
     } else {
         Verdict::ready("InForce", format!("The policy is in force.{remark}"))
-    })
+    }
+}
+
+fn remark(problem: &str, targets: &[Target]) -> String {
+    match targets {
+        [] => String::new(),
+        _ => format!(" Of its targets, {problem} {}.", kinds_of(targets).join(", ")),
+    }
 }
 
 fn kinds_of(targets: &[Target]) -> Vec<&str> {
