@@ -4,7 +4,7 @@ use super::admission::{Answer, Denial, Request};
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
 use crate::object::{Change, Object, patch_text};
-use crate::policy::Hold;
+use crate::policy::{Hold, Moving};
 use crate::retain::builtin::Builtin;
 use crate::retain::{self, Check, Checked, Failure, Kept, Outcome, RuleId, Syncers, Write};
 use crate::telemetry::event::ObjectEvent;
@@ -106,6 +106,12 @@ impl<'a> Reporting<'_, 'a> {
              kube-retain release: {paths}"
         );
         Answer { denial: Some(Denial::new(code, denial)), ..Answer::default() }
+    }
+
+    pub fn moving(&self, moving: &Moving, object: &Object<'_>) -> Answer {
+        self.count(Side::Syncer, Verdict::Denied);
+        tracing::info!(object = report::object_name(object), writer = self.writer(), "refused: {moving}");
+        Answer { denial: Some(Denial::new(FORBIDDEN, format_args!("kube-retain: {moving}"))), ..Answer::default() }
     }
 
     pub fn held_deletion(&self, hold: &Hold, object: &Object<'_>) -> Answer {

@@ -110,6 +110,10 @@ impl Reviewer {
         if let Some(answer) = self.under_a_hold(&reporting, write, &outcome) {
             return done(answer);
         }
+        let is_cached = write.is_dry_run && self.settings.syncers.caches_diffs(write.field_manager);
+        if let Some(moving) = self.policies.moving(&policies, write).filter(|_| !self.audit && !is_cached) {
+            return done(reporting.moving(&moving, write.observed));
+        }
 
         let path =
             outcome.check.as_ref().and_then(|_| request.path_of(write.observed)).filter(|_| self.checker.is_some());
@@ -175,14 +179,10 @@ impl Reviewer {
     }
 
     /// In the hold's status, unless that says so already.
-    fn note(&self, hold: &Hold, outcome: WriteOutcome, difference: StoppedFields) {
+    fn note(&self, hold: &Arc<Hold>, outcome: WriteOutcome, difference: StoppedFields) {
         if hold.stopped.as_ref().is_none_or(|known| known.outcome != outcome || known.difference != difference) {
             let stopped = StoppedWrite { since: format!("{:.0}", Timestamp::now()), outcome, difference };
-            self.queue(Consequence::Status {
-                namespace: hold.target.namespace.clone(),
-                hold: hold.name.clone(),
-                stopped,
-            });
+            self.queue(Consequence::Status { hold: hold.clone(), stopped });
         }
     }
 
