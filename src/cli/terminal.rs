@@ -1,7 +1,8 @@
-//! Colours and diffs. `anstream` drops the colours for a pipe and under `NO_COLOR`.
+//! Colours, diffs and progress. `anstream` drops the colours for a pipe and under `NO_COLOR`.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 
@@ -32,6 +33,61 @@ pub fn is_secret(kind: &str, path: &FieldPath<'_>) -> bool {
 /// A remark beside the output, where it does not disturb a program that reads that.
 pub fn note(text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{NOTE}note:{NOTE:#} {}", plain(&text.to_string()));
+}
+
+/// How many objects a command names before it only counts the rest.
+const SCREENFUL: usize = 10;
+
+/// The first of a long list of lines, and then one such as `... and 4990 more`.
+pub fn abridged(lines: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut lines = lines.into_iter();
+    let mut shown: Vec<_> = lines.by_ref().take(SCREENFUL).collect();
+    shown.extend(Some(lines.count()).filter(|rest| *rest > 0).map(|rest| format!("... and {rest} more")));
+    shown
+}
+
+/// A line such as `Placing holds: 120 of 5000` on standard error, if that is a terminal. It is erased at the end.
+pub struct Progress {
+    task: &'static str,
+    done: usize,
+    total: usize,
+    drawn_at: Option<Instant>,
+}
+
+impl Progress {
+    const REDRAW_AFTER: Duration = Duration::from_millis(100);
+
+    pub fn start(task: &'static str, total: usize) -> Self {
+        let mut progress = Self { task, done: 0, total, drawn_at: None };
+        if total > 1 && io::stderr().is_terminal() {
+            progress.draw();
+        }
+        progress
+    }
+
+    pub fn advance(&mut self) {
+        self.done += 1;
+        if self.drawn_at.is_some_and(|time| time.elapsed() >= Self::REDRAW_AFTER) {
+            self.draw();
+        }
+    }
+
+    fn line(&self) -> String {
+        format!("{}: {} of {}", self.task, self.done, self.total)
+    }
+
+    fn draw(&mut self) {
+        let _ = write!(io::stderr(), "\r{}", self.line());
+        self.drawn_at = Some(Instant::now());
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.drawn_at.is_some() {
+            let _ = write!(io::stderr(), "\r{}\r", " ".repeat(self.line().len()));
+        }
+    }
 }
 
 /// Such a policy is valid, so nothing else would tell its author.

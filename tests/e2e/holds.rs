@@ -148,3 +148,34 @@ fn a_replica_is_not_ready_while_it_may_not_read_holds_and_takes_them_up_when_the
     cluster.api.create(&manifest("web", json!({})));
     assert_has(cluster.api.ready_message(&format!("{HOLDS}/web"), "InForce"), &["in force until"]);
 }
+
+#[test]
+fn many_holds_fit_on_a_screen_and_those_that_can_stop_nothing_register_nothing() {
+    let release = Release::install("helm4", json!({}));
+    let cluster = &release.cluster;
+    for (namespace, api_version, kind, state) in [
+        ("default", "v1", "Node", "ClusterScoped"),
+        ("default", "rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "ClusterScoped"),
+        ("kube-system", "v1", "Secret", "NotCovered"),
+    ] {
+        let hold = manifest(&kind.to_lowercase(), json!({"target": {"apiVersion": api_version, "kind": kind}}));
+        let hold = cluster.api.create(&merged(hold, json!({"metadata": {"namespace": namespace}})));
+        cluster.api.ready_message(&path_of(&hold), state);
+    }
+    for number in 0..60 {
+        cluster.api.create(&config_map(&format!("map-{number}"), json!({})));
+    }
+    let placed = cluster.kube_retain("hold configmaps --all --for=1h --reason=INC-7").success();
+    assert_has(&placed, &["ConfigMap default/map-0 is held", "... and 50 more"]);
+    let configuration = cluster.api.get(CONFIGURATION).to_string();
+    let registered = ["configmaps", "nodes", "clusterrolebindings", "secrets"]
+        .map(|resource| configuration.contains(&format!(r#""resources":["{resource}"]"#)));
+    assert_eq!(registered, [true, false, false, false]);
+
+    let doctor = cluster.kube_retain("doctor").ending_with(1);
+    assert_has(&doctor, &["holds: 60 are in force", "default/node is not in force"]);
+    let ended = cluster.kube_retain("hold configmaps --all --end").success();
+    assert_has(&ended, &["Ended the hold", "... and 50 more"]);
+    assert!([placed, doctor, ended].iter().all(|text| text.lines().count() < 40));
+    assert_eq!(stored(cluster).len(), 2);
+}

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use crate::cli::terminal::{BAD, BOLD, GOOD, NOTE, plain};
+use crate::cli::terminal::{BAD, BOLD, GOOD, NOTE, abridged, plain};
 use crate::cluster::request::ApiError;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +60,10 @@ impl<W: Write> Report<W> {
                 Severity::Failure => (BAD, "FAIL"),
             };
             writeln!(self.out, "{style}{mark:<4}{style:#}  {BOLD}{}:{BOLD:#} {}", plain(topic), plain(&what))?;
-            for line in plain(&advice).lines() {
+            // A list of objects may end in a line that says what to do about them.
+            let mut lines: Vec<_> = plain(&advice).lines().map(str::to_owned).collect();
+            let last = lines.pop();
+            for line in abridged(lines).into_iter().chain(last) {
                 writeln!(self.out, "      {line}")?;
             }
             self.failures += usize::from(severity == Severity::Failure);

@@ -11,6 +11,10 @@ use crate::cluster::ready::current_report;
 use crate::cluster::request;
 use crate::policy::RetentionHold;
 
+/// Each takes two lines.
+const MOST_NAMED: usize = 5;
+const LIST_THEM: &str = "List them with: kubectl get retentionholds --all-namespaces -o wide";
+
 pub async fn check(installation: &Installation, namespace: Option<&str>) -> Findings {
     let client = installation.client.clone();
     if Kinds::new(&client).find(&RetentionHold::api_version(&()), &RetentionHold::kind(&())).await?.is_none() {
@@ -26,7 +30,19 @@ pub async fn check(installation: &Installation, namespace: Option<&str>) -> Find
     if holds.is_empty() {
         return Ok(vec![ok("nothing is held")]);
     }
-    Ok(holds.iter().map(describe).collect())
+    let (in_force, idle): (Vec<_>, Vec<_>) = holds.iter().partition(|hold| {
+        current_report(&hold.metadata, hold.conditions()).is_some_and(|report| report.status == "True")
+    });
+    let mut findings: Vec<_> = idle.iter().take(MOST_NAMED).map(|hold| describe(hold)).collect();
+    if idle.len() > MOST_NAMED {
+        findings.push(failure(format!("{} more are not in force", idle.len() - MOST_NAMED), LIST_THEM));
+    }
+    if in_force.len() > MOST_NAMED {
+        findings.push(note(format!("{} are in force", in_force.len()), LIST_THEM));
+    } else {
+        findings.extend(in_force.into_iter().map(describe));
+    }
+    Ok(findings)
 }
 
 fn describe(hold: &RetentionHold) -> Finding {

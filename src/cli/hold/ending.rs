@@ -1,6 +1,7 @@
 //! Ends holds, and makes Karmada sync at once instead of at its next retry.
 
-use std::io::{self, Write};
+use std::collections::BTreeSet;
+use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,10 +10,11 @@ use kube::ResourceExt;
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams};
 use serde_json::json;
 
+use super::batch;
 use super::targets::{Cluster, Target};
-use crate::cli::terminal::{note, plain};
+use crate::cli::terminal::{abridged, note, plain};
 use crate::cluster::client::FIELD_MANAGER;
-use crate::cluster::request::{self, ApiError, ask, ask_if_there};
+use crate::cluster::request::{ApiError, ask, ask_if_there};
 use crate::object::{Json, Object};
 use crate::policy::{RetentionHold, WriteOutcome};
 use crate::retain;
@@ -25,39 +27,37 @@ pub const ATTEMPTS: usize = 10;
 pub const WATCH_LAG: Duration = Duration::from_millis(300);
 
 pub(super) async fn end(cluster: &Cluster<'_>, targets: &[Target], out: &mut impl Write) -> Result<()> {
-    let present = request::list(cluster.holds()).await?;
-    let mut ended = Vec::new();
-    for target in targets {
-        let holds: Vec<_> = present.iter().filter(|hold| hold.target() == cluster.id_of(target)).collect();
-        for hold in &holds {
-            ask_if_there(cluster.holds().delete(&hold.name_any(), &DeleteParams::default())).await?;
-            write_ended(hold, false, out)?;
-        }
-        ended.extend((!holds.is_empty()).then_some((target, holds)));
+    let mut present = cluster.holds_by_target().await?;
+    let held: Vec<_> =
+        targets.iter().filter_map(|target| Some((target, present.remove(&cluster.id_of(target))?))).collect();
+    let mut ended: Vec<_> = held.iter().flat_map(|(_, holds)| holds).collect();
+    let delete = async |hold: &&RetentionHold| {
+        Ok(ask_if_there(cluster.holds().delete(&hold.name_any(), &DeleteParams::default())).await.map(drop)?)
+    };
+    batch::run("Ending holds", ended.iter().map(delete)).await?;
+    ended.sort_by_key(|hold| !has_stopped_a_deletion(hold));
+    for line in abridged(ended.iter().map(|hold| describe_end(hold, false))) {
+        writeln!(out, "{line}")?;
     }
-    let is_ended = |hold: &&RetentionHold| targets.iter().any(|target| cluster.id_of(target) == hold.target());
-    let others = Vec::from_iter(
-        present
-            .iter()
-            .filter(|hold| !is_ended(hold) && hold.until() > Some(Timestamp::now()))
-            .map(ResourceExt::name_any),
-    );
-    if !others.is_empty() {
-        note(format_args!("these holds stay: {}", others.join(", ")));
+
+    let staying = present.values().flatten().filter(|hold| hold.until() > Some(Timestamp::now()));
+    let staying = BTreeSet::from_iter(staying.map(ResourceExt::name_any));
+    if !staying.is_empty() {
+        note(format_args!("these holds stay: {}", abridged(staying).join(", ")));
     }
-    if ended.is_empty() {
+    if held.is_empty() {
         return Ok(writeln!(out, "There is no such hold in the namespace {}.", cluster.namespace)?);
     }
     tokio::time::sleep(WATCH_LAG).await;
-    for (target, holds) in ended {
-        if let Err(error) = touch(cluster, target, &holds).await {
-            note(format_args!("Karmada syncs {} only at its next retry: {error}", target.name));
-        }
-    }
+    let touches = held.iter().map(async |(target, holds)| {
+        let failure = touch(cluster, target, holds).await.err();
+        Ok(failure.map(|error| format!("Karmada syncs {} only at its next retry: {error}", target.name)))
+    });
+    abridged(batch::run("Asking for a sync", touches).await?.into_iter().flatten()).iter().for_each(note);
     Ok(())
 }
 
-pub fn write_ended(hold: &RetentionHold, is_dry_run: bool, out: &mut impl Write) -> io::Result<()> {
+pub fn describe_end(hold: &RetentionHold, is_dry_run: bool) -> String {
     let has_expired = hold.until().is_none_or(|until| until <= Timestamp::now());
     let what = match (is_dry_run, has_expired) {
         (false, false) => "Ended the hold",
@@ -65,11 +65,13 @@ pub fn write_ended(hold: &RetentionHold, is_dry_run: bool, out: &mut impl Write)
         (true, false) => "Would end the hold",
         (true, true) => "Would remove the expired hold",
     };
-    writeln!(out, "{what} {}: {}", plain(&hold.name_any()), plain(&hold.spec.reason))?;
-    if hold.stopped().is_some_and(|write| write.outcome == WriteOutcome::DeletionStopped) {
-        writeln!(out, "  It had stopped a deletion, which the syncer tries again.")?;
-    }
-    Ok(())
+    let remark =
+        if has_stopped_a_deletion(hold) { "\n  It had stopped a deletion, which the syncer tries again." } else { "" };
+    format!("{what} {}: {}{remark}", plain(&hold.name_any()), plain(&hold.spec.reason))
+}
+
+fn has_stopped_a_deletion(hold: &RetentionHold) -> bool {
+    hold.stopped().is_some_and(|write| write.outcome == WriteOutcome::DeletionStopped)
 }
 
 pub fn is_karmadas(object: &Object<'_>) -> bool {
@@ -80,7 +82,7 @@ pub fn is_karmadas(object: &Object<'_>) -> bool {
 async fn touch(
     cluster: &Cluster<'_>,
     Target { kind, name, .. }: &Target,
-    holds: &[&RetentionHold],
+    holds: &[RetentionHold],
 ) -> Result<(), ApiError> {
     let mut result = Ok(());
     for _ in 0..ATTEMPTS {

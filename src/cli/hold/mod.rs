@@ -3,6 +3,7 @@
 //! The caller may have no other right than to manage holds in one namespace. What cannot be checked here for lack
 //! of rights is left to the hold's status.
 
+mod batch;
 pub mod ending;
 mod placing;
 mod targets;

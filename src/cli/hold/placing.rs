@@ -1,5 +1,6 @@
 //! Creates or extends holds, and waits until a replica says that each is in force.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
@@ -10,13 +11,14 @@ use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use serde_json::json;
 
+use super::batch;
 use super::targets::{Cluster, Target};
-use crate::cli::terminal::{BOLD, NOTE, plain};
+use crate::cli::terminal::{BOLD, NOTE, abridged, plain};
 use crate::cli::values::as_resource_name;
-use crate::cluster::ready::{AUDITING, REGISTERING, current_report};
-use crate::cluster::request::{self, ask, ask_if_there};
+use crate::cluster::ready::{AUDITING, REGISTERING, UNAVAILABLE, current_report};
+use crate::cluster::request::{ask, ask_if_there};
 use crate::object::Object;
-use crate::policy::{HoldSpec, HoldTarget, INVENTORY, RetentionHold};
+use crate::policy::{HoldSpec, HoldTarget, INVENTORY, ObjectId, RetentionHold};
 use crate::retain::Inventory;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -36,42 +38,47 @@ struct Placed<'e> {
 
 impl Placing<'_> {
     pub async fn place(&self, targets: &[Target], out: &mut impl Write) -> Result<()> {
-        let present = request::list(self.cluster.holds()).await?;
-        let mut all: Vec<_> = targets.iter().map(|target| self.plan(target, &present)).collect::<Result<_>>()?;
-        for placed in &mut all {
-            placed.hold = match placed.earlier {
-                Some(earlier) if earlier.until() > Some(Timestamp::now()) => {
-                    self.set_spec(earlier, &placed.hold.spec).await?
-                }
-                // What an ended hold knew of the object and its syncer is out of date.
-                Some(ended) => {
-                    ask_if_there(self.cluster.holds().delete(&ended.name_any(), &DeleteParams::default())).await?;
-                    placed.earlier = None;
-                    self.create(placed.hold.clone()).await?
-                }
-                None => self.create(placed.hold.clone()).await?,
-            };
+        let present = self.cluster.holds_by_target().await?;
+        let planned: Vec<_> = targets.iter().map(|target| self.plan(target, &present)).collect::<Result<_>>()?;
+        let all = batch::run("Placing holds", planned.into_iter().map(|planned| self.store(planned))).await?;
+        let reports = batch::run("Waiting for the replicas", all.iter().map(|placed| self.confirm(placed))).await?;
+
+        let specs = all.iter().map(|placed| &placed.hold.spec);
+        let (held, refused): (Vec<_>, Vec<_>) = specs.zip(&reports).partition(|(_, report)| report.status == "True");
+        for line in abridged(held.iter().map(|(spec, report)| self.confirmation(spec, report))) {
+            writeln!(out, "{line}")?;
         }
-        let mut refusals = Vec::new();
-        for placed in &all {
-            let report = self.wait_for_report(&placed.hold).await?;
-            if report.status == "True" {
-                self.tell(&placed.hold.spec, &report, out)?;
-            } else {
-                self.undo(placed).await.with_context(|| format!("{} It could not be taken back", report.message))?;
-                refusals.push(format!("{} is not held. {}", self.describe(&placed.hold.spec), report.message));
-            }
-        }
-        ensure!(refusals.is_empty(), "{}", refusals.join("\n"));
+        let refusals =
+            refused.iter().map(|(spec, why)| format!("{} is not held. {}", self.describe(spec), why.message));
+        ensure!(refused.is_empty(), "{}", abridged(refusals).join("\n"));
         Ok(())
     }
 
-    fn plan<'e>(&self, target: &Target, present: &'e [RetentionHold]) -> Result<Placed<'e>> {
+    async fn store<'e>(&self, Placed { hold, earlier }: Placed<'e>) -> Result<Placed<'e>> {
+        if let Some(lasting) = earlier.filter(|earlier| earlier.until() > Some(Timestamp::now())) {
+            return Ok(Placed { hold: self.set_spec(lasting, &hold.spec).await?, earlier });
+        }
+        // What an ended hold knew of the object and its syncer is out of date.
+        if let Some(ended) = earlier {
+            ask_if_there(self.cluster.holds().delete(&ended.name_any(), &DeleteParams::default())).await?;
+        }
+        Ok(Placed { hold: self.create(hold).await?, earlier: None })
+    }
+
+    /// The replicas' report. A hold that they refuse is taken back.
+    async fn confirm(&self, placed: &Placed<'_>) -> Result<Condition> {
+        let report = self.wait_for_report(&placed.hold).await?;
+        if report.status != "True" {
+            self.undo(placed).await.with_context(|| format!("{} It could not be taken back", report.message))?;
+        }
+        Ok(report)
+    }
+
+    fn plan<'e>(&self, target: &Target, present: &'e HashMap<ObjectId, Vec<RetentionHold>>) -> Result<Placed<'e>> {
         let Target { kind, name, object } = target;
         let object = object.as_deref().map(Object::parse).transpose()?;
         let id = self.cluster.id_of(target);
-        let earlier =
-            present.iter().filter(|other| other.target() == id).max_by_key(|other| (is_in_force(other), other.until()));
+        let earlier = present.get(&id).into_iter().flatten().max_by_key(|other| (is_in_force(other), other.until()));
         let reason = self.reason.or(earlier.map(|earlier| earlier.spec.reason.as_str()));
         let reason = reason.with_context(|| format!("{} {name} has no hold to extend, so give a --reason", id.kind))?;
         let now = Timestamp::now();
@@ -133,8 +140,8 @@ impl Placing<'_> {
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
             let hold = ask(self.cluster.holds().get(&name)).await?;
-            if let Some(report) =
-                current_report(&hold.metadata, hold.conditions()).filter(|report| report.reason != REGISTERING)
+            if let Some(report) = current_report(&hold.metadata, hold.conditions())
+                .filter(|report| ![REGISTERING, UNAVAILABLE].contains(&report.reason.as_str()))
             {
                 return Ok(report.clone());
             }
@@ -146,13 +153,15 @@ impl Placing<'_> {
         )
     }
 
-    fn tell(&self, spec: &HoldSpec, report: &Condition, out: &mut impl Write) -> std::io::Result<()> {
+    fn confirmation(&self, spec: &HoldSpec, report: &Condition) -> String {
         let (object, until) = (self.describe(spec), &spec.until);
         if report.reason == AUDITING {
-            writeln!(out, "{NOTE}{object} is not protected:{NOTE:#} the webhook is in audit mode and stops no write.")?;
-            writeln!(out, "Until {until} it only reports the writes that the hold would have stopped.")
+            format!(
+                "{NOTE}{object} is not protected:{NOTE:#} the webhook is in audit mode and stops no write.\n\
+                 Until {until} it only reports the writes that the hold would have stopped."
+            )
         } else {
-            writeln!(out, "{BOLD}{object}{BOLD:#} is held until {until}: {}", plain(&spec.reason))
+            format!("{BOLD}{object}{BOLD:#} is held until {until}: {}", plain(&spec.reason))
         }
     }
 
