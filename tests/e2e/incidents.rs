@@ -86,7 +86,11 @@ fn capacity_arrives_and_a_deletion_does_not(cluster: &Cluster) {
 }
 
 fn release_does_not_bring_the_bad_version_back(cluster: &Cluster) {
-    for (name, ending) in [("released", None), ("ended", Some("hold deployment/ended --end"))] {
+    for (name, ending) in [
+        ("released", (|_| String::new()) as fn(&Cluster) -> String),
+        ("ended", |cluster| cluster.kube_retain("hold deployment/ended --end").success()),
+        ("deleted", |cluster| cluster.kubectl("delete retentionhold deployment-deleted")),
+    ] {
         let path = path_of(&sync(cluster, &sized(name, "1m")).json());
         cluster.kube_retain(&format!("hold deployment/{name} --for=1h --reason=INC-9")).success();
         cluster.kubectl(&format!("set resources deployment/{name} --requests=cpu=500m"));
@@ -95,12 +99,19 @@ fn release_does_not_bring_the_bad_version_back(cluster: &Cluster) {
             sync(cluster, &fixed);
             cluster.status(&format!("deployment/{name}")).iter().any(|row| row["hub"] == "200m")
         });
-        ending.map(|words| cluster.kube_retain(words).success());
+        ending(cluster);
         cluster.kube_retain(&format!("release deployment/{name}")).success();
         assert_eq!(requests_of(&cluster.api.get(&path))["cpu"], "500m", "{name}");
         let live = wait_for("the sync", || Some(sync(cluster, &fixed)).filter(|reply| reply.status == 200)).json();
         assert_eq!(requests_of(&live)["cpu"], "200m", "{name}");
     }
+
+    // The Event is still there, but a later sync has made the baseline current again. Times are in whole seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let path = path_of(&sync(cluster, &sized("deleted", "300m")).json());
+    cluster.kubectl("set resources deployment/deleted --requests=cpu=500m");
+    cluster.kube_retain("release deployment/deleted").success();
+    assert_eq!(requests_of(&cluster.api.get(&path))["cpu"], "300m");
 }
 
 fn a_hold_announces_its_end(cluster: &Cluster) {

@@ -10,18 +10,19 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::DeleteParams;
-use kube::{Api, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 
 use self::output::Output;
 use self::target::{Stored, Target};
 use super::connection::ClusterOptions;
 use super::given_path::GivenPath;
-use super::hold::ending::{ATTEMPTS, WATCH_LAG, write_ended};
+use super::hold::ending::{ATTEMPTS, WATCH_LAG, describe_end};
 use super::installation::{InstallationOptions, Setup};
 use super::options::RuleOptions;
 use super::terminal::note;
 use crate::cluster::fleet::is_hub;
 use crate::cluster::kinds::Kinds;
+use crate::cluster::missed_writes;
 use crate::cluster::object_name::ObjectName;
 use crate::cluster::request::{self, ask_if_there, if_allowed};
 use crate::object::{Json, Object};
@@ -72,6 +73,7 @@ impl Release {
             note("you may not list RetentionHolds, so any hold stays");
         }
         let holds: Vec<_> = holds.into_iter().flatten().filter(|hold| hold.target() == id).collect();
+        let write_stopped_at = if kind.is_namespaced { write_stopped_at(&client, &id, &holds).await? } else { None };
         let target = Target {
             autoscalers: setup.autoscalers(&client, Some(namespace)).await?,
             settings: setup.rules.settings(),
@@ -80,7 +82,7 @@ impl Release {
             kind,
             namespace,
             name,
-            has_missed_a_write: holds.iter().any(RetentionHold::has_stopped_a_write),
+            write_stopped_at,
             is_dry_run: self.dry_run,
         };
         setup.notes.iter().for_each(note);
@@ -124,7 +126,7 @@ impl Release {
                 api.delete(&hold.name_any(), &DeleteParams { dry_run: self.dry_run, ..DeleteParams::default() }),
             )
             .await?;
-            write_ended(hold, self.dry_run, out)?;
+            writeln!(out, "{}", describe_end(hold, self.dry_run))?;
         }
         if !holds.is_empty() {
             tokio::time::sleep(WATCH_LAG).await;
@@ -184,6 +186,17 @@ impl Release {
         let paths: Vec<_> = differences.iter().map(|one| format!("\n  {}", one.path)).collect();
         bail!("nothing at or under {} differs from the hub. In {name}, these do:{}", idle.text, paths.concat())
     }
+}
+
+/// A hold's status has its syncer's last write, so no sync is later than that. Of a deleted hold only an Event is left.
+async fn write_stopped_at(client: &Client, id: &ObjectId, holds: &[RetentionHold]) -> Result<Option<Timestamp>> {
+    if holds.iter().any(RetentionHold::has_stopped_a_write) {
+        return Ok(Some(Timestamp::MAX));
+    }
+    Ok(if_allowed(missed_writes::latest(client, id).await)?.unwrap_or_else(|| {
+        note("you may not list Events, so it is unknown whether a hold has stopped a newer manifest");
+        Some(Timestamp::MAX)
+    }))
 }
 
 /// A local value, remembered from one attempt to the next.

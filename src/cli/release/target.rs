@@ -22,8 +22,8 @@ pub struct Target<'t> {
     pub settings: Settings,
     pub policies: Policies,
     pub autoscalers: Autoscalers,
-    /// Whether a hold has stopped a write to it.
-    pub has_missed_a_write: bool,
+    /// When a hold last stopped a write to it.
+    pub write_stopped_at: Option<Timestamp>,
     pub is_dry_run: bool,
 }
 
@@ -52,15 +52,8 @@ impl Target<'_> {
         let settings = &self.settings;
         let policies = &self.policies;
         let autoscaler = self.autoscalers.of(object);
-        let release = Release {
-            object,
-            settings,
-            policies,
-            autoscaler,
-            chosen,
-            others,
-            has_missed_a_write: self.has_missed_a_write,
-        };
+        let release =
+            Release { object, settings, policies, autoscaler, chosen, others, write_stopped_at: self.write_stopped_at };
         let mut plan = release.plan();
         if plan.object.body == object.body && is_karmadas(object) {
             let now = Json::String(format!("{:.3}", Timestamp::now()).into());

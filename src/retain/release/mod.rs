@@ -9,6 +9,8 @@ mod values;
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
+
 pub use self::values::{hubs_last_write, with_hubs_values};
 use super::baseline::update::with_observed_at;
 use super::builtin::Autoscaler;
@@ -29,8 +31,8 @@ pub struct Release<'r, 'a> {
     pub autoscaler: Option<Autoscaler>,
     pub chosen: &'r [Difference<'a>],
     pub others: &'r [Difference<'a>],
-    /// Whether a hold has stopped a write since the last sync.
-    pub has_missed_a_write: bool,
+    /// When a hold last stopped a write. Unless a sync came later, the baseline lacks the hub's current manifest.
+    pub write_stopped_at: Option<Timestamp>,
 }
 
 pub struct Released<'a> {
@@ -103,7 +105,9 @@ impl<'a> Release<'_, 'a> {
 
     /// To write what the hub once said could bring back the very version that an incident was about.
     fn with_outdated_values_forgotten(&self, evidence: &Evidence<'_, 'a>) -> Vec<Difference<'a>> {
-        let is_current = !self.has_missed_a_write && evidence.ownership.heard() == Heard::All;
+        let has_missed_a_write =
+            self.write_stopped_at.is_some_and(|stopped| evidence.ownership.last_reviewed_sync() <= Some(stopped));
+        let is_current = !has_missed_a_write && evidence.ownership.heard() == Heard::All;
         let is_remembered =
             |one: &Difference<'a>| evidence.baseline.is_some() && !is_carried_by_karmada(self.object, &one.path);
         let forgotten = |one: &Difference<'a>| match !is_current && is_remembered(one) {

@@ -58,8 +58,7 @@ impl Stored {
             let chosen = &chosen[..];
             let others = &others[..];
             let plan =
-                Release { object, settings, policies, autoscaler: None, chosen, others, has_missed_a_write: false }
-                    .plan();
+                Release { object, settings, policies, autoscaler: None, chosen, others, write_stopped_at: None }.plan();
             (plan.object.whole().to_value(), plan.fates)
         });
         self.0.observed = stored;
