@@ -22,6 +22,8 @@ const UNVERSIONED_GROUPS: [&str; 4] = ["apps", "batch", "autoscaling", "networki
 pub enum NoVerdict {
     /// RBAC does not let us update this kind.
     NoRight,
+    /// The caller may not act as the user that it named.
+    NoImpersonation,
     /// The object has changed since, and we may not read it to try again.
     Conflict,
     OutOfTime,
@@ -51,6 +53,9 @@ impl DryRuns<'_> {
                 Some((StatusCode::TOO_MANY_REQUESTS | StatusCode::GATEWAY_TIMEOUT, _)) | None => {}
                 Some((StatusCode::FORBIDDEN, status)) if status.message.contains("cannot update resource") => {
                     return Err(NoVerdict::NoRight);
+                }
+                Some((StatusCode::FORBIDDEN, status)) if status.message.contains("cannot impersonate resource") => {
+                    return Err(NoVerdict::NoImpersonation);
                 }
                 Some((code, status)) => {
                     return Ok(Some(Refusal { code: code.as_u16(), reason: reason(&status, &text) }));

@@ -92,8 +92,6 @@ impl Registration {
     pub fn gap_for(&self, kind: &Kind, object: &Object<'_>) -> Option<Gap> {
         let target = Target { api_version: kind.resource.api_version.clone(), kind: kind.resource.kind.clone() };
         let namespace = object.metadata("namespace");
-        let labels = object.body.entries_at(&["metadata", "labels"]).iter();
-        let labels = labels.filter_map(|(key, value)| Some((key.to_string(), value.as_str()?.to_owned())));
         if let Some(never_sent) = NeverSent::of(&target) {
             Some(Gap::NeverSent(never_sent))
         } else if !self.sends_in_some_version(&kind.resource) {
@@ -105,7 +103,7 @@ impl Registration {
         } else if !namespace.is_empty() && self.excludes_namespace(namespace) {
             Some(Gap::NamespaceExcluded(namespace.to_owned()))
         } else {
-            self.excludes_labels(&labels.collect()).then_some(Gap::LabelsExcluded)
+            self.excludes_labels(&object.labels()).then_some(Gap::LabelsExcluded)
         }
     }
 }

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+use futures_util::{Stream, TryStreamExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource};
-use kube::api::{ApiResource, DynamicObject, TypeMeta};
-use kube::core::{DynamicResourceScope, GroupVersion};
+use kube::api::{ApiResource, DynamicObject, GetParams, ListParams, PostParams};
+use kube::core::{DynamicResourceScope, GroupVersion, Request};
 use kube::{Api, Client, Resource};
+use serde_json::json;
 
 use super::discovery_cache::DiscoveryCache;
-use super::request::{ApiError, ask_if_there, get_text};
+use super::request::{self, ApiError, ask, ask_if_there, get_text, send};
+use crate::object::Object;
 
 /// A kind that the API server serves, in one version.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,17 +47,34 @@ impl Kind {
         format!("{}/{name}", self.api::<DynamicObject>(client, Some(namespace)).resource_url())
     }
 
-    /// The object as JSON, with the `apiVersion` and `kind` that the items of a built-in kind's list lack.
-    pub fn to_json(&self, mut object: DynamicObject) -> serde_json::Result<String> {
-        let ApiResource { api_version, kind, .. } = self.resource.clone();
-        object.types = Some(TypeMeta { api_version, kind });
-        serde_json::to_string(&object)
+    fn request(&self, client: &Client, namespace: Option<&str>) -> Request {
+        Request::new(self.api::<DynamicObject>(client, namespace).resource_url())
     }
 
-    /// One object as JSON, if it is there.
+    /// One object as JSON, if it is there. Objects travel as text, since a `DynamicObject` ends at 128 levels.
     pub async fn get_json(&self, client: &Client, namespace: &str, name: &str) -> Result<Option<String>, ApiError> {
-        let object = ask_if_there(self.api::<DynamicObject>(client, Some(namespace)).get(name)).await?;
-        object.map(|object| self.to_json(object)).transpose().map_err(|_| ApiError::Unreadable)
+        ask_if_there(send(client, self.request(client, Some(namespace)).get(name, &GetParams::default()))).await
+    }
+
+    /// The objects as JSON, each with the `apiVersion` and `kind` that the items of a built-in kind's list lack.
+    pub fn each_json<'c>(
+        &self,
+        client: &'c Client,
+        namespace: Option<&str>,
+        params: ListParams,
+    ) -> impl Stream<Item = Result<String, ApiError>> + use<'c> {
+        let ApiResource { api_version, kind, .. } = &self.resource;
+        let start = format!(r#"{{"apiVersion":{},"kind":{},"#, json!(api_version), json!(kind));
+        let texts = request::each_as_text(client, self.request(client, namespace).url_path, params);
+        texts.map_ok(move |text| text.get().replacen('{', &start, 1))
+    }
+
+    /// Replaces the stored object.
+    pub async fn put(&self, client: &Client, object: &Object<'_>, params: &PostParams) -> Result<(), ApiError> {
+        let request = self.request(client, Some(object.metadata("namespace")));
+        ask(send(client, request.replace(object.metadata("name"), params, object.whole().to_string().into())))
+            .await
+            .map(drop)
     }
 
     /// As in `there is no Deployment web in the namespace shop`.

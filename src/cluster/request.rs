@@ -90,6 +90,14 @@ pub async fn get_text(client: &Client, path: &str) -> kube::Result<String> {
     client.request_text(request).await
 }
 
+/// Sends one of kube's requests, and leaves the answer as text.
+pub async fn send(
+    client: &Client,
+    request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+) -> kube::Result<String> {
+    client.request_text(request.map_err(kube::Error::BuildRequest)?).await
+}
+
 /// An API server that is starting answers 404 for every custom resource, and fails this check.
 pub async fn is_ready(client: &Client) -> bool {
     ask(get_text(client, "/readyz")).await.is_ok()
@@ -107,8 +115,12 @@ where
 }
 
 /// As [`each`], with the objects at a path left as text. That is much smaller than a `DynamicObject`.
-pub fn each_as_text(client: &Client, path: String) -> impl Stream<Item = Result<Box<RawValue>, ApiError>> {
-    paged(ListParams::default(), move |params| {
+pub fn each_as_text(
+    client: &Client,
+    path: String,
+    params: ListParams,
+) -> impl Stream<Item = Result<Box<RawValue>, ApiError>> {
+    paged(params, move |params| {
         let request = kube::core::Request::new(&path).list(&params);
         async move { client.request(request.map_err(kube::Error::BuildRequest)?).await }
     })

@@ -1,5 +1,7 @@
 //! A Kubernetes object of any kind.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::*;
 
 use super::json::{Json, Layout};
@@ -116,6 +118,11 @@ impl<'a> Object<'a> {
 
     pub fn label(&self, key: &str) -> Option<&str> {
         self.body.str_at(&["metadata", "labels", key])
+    }
+
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        let labels = self.body.entries_at(&["metadata", "labels"]).iter();
+        labels.filter_map(|(key, value)| Some((key.to_string(), value.as_str()?.to_owned()))).collect()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -117,7 +117,7 @@ impl<'a> Reporting<'_, 'a> {
         self.count(Side::Syncer, Verdict::Denied);
         let cause = match why {
             NoVerdict::Conflict => "the object changed while the API server was asked",
-            NoVerdict::OutOfTime | NoVerdict::NoRight => "the API server has not said yet",
+            NoVerdict::OutOfTime | NoVerdict::NoRight | NoVerdict::NoImpersonation => "the API server has not said yet",
         };
         tracing::warn!(object = report::object_name(object), writer = self.writer(), "no verdict on a merge: {cause}");
         let paths = check.paths.join(", ");

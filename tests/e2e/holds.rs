@@ -35,7 +35,7 @@ fn someone_on_call_places_and_extends_a_hold_and_every_mistake_is_refused_with_i
     cluster.kubectl("create rolebinding on-call --clusterrole=kube-retain-hold --serviceaccount=default:on-call");
     // The validating webhook fails open until the API server has heard of its CA.
     let dry_run = |hold| cluster.api.send("POST", &format!("{HOLDS}?dryRun=All"), &hold).unwrap();
-    wait_until("validation", || dry_run(manifest("late", json!({"until": in_seconds(-5)}))).status == 422);
+    wait_until("validation", || dry_run(manifest("late", json!({"until": in_seconds(-5)}))).status == 400);
 
     for (words, cause) in [
         ("deploy/web --for=1h", "no hold to extend, so give a --reason"),

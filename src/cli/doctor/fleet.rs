@@ -12,6 +12,7 @@ use kube::{Api, Client, ResourceExt};
 use super::findings::{Finding, Findings, Report, failure, note, ok};
 use super::{certificate, checked_merges, dependents, endpoints, exports, holds, if_removed, policies, registration};
 use crate::cli::installation::{Installation, InstallationOptions};
+use crate::cli::survey::cluster::InFleet;
 use crate::cluster::fleet::{Affinity, Fleet, Member, Works, binding_name};
 use crate::cluster::policies::StoredPolicy;
 use crate::cluster::request::{self, ApiError, ask};
@@ -89,7 +90,9 @@ impl Hub<'_> {
             Check { topic: "holds", findings: holds::check(&installation, None).await },
             Check {
                 topic: "if removed",
-                findings: dependents::find(&installation, None, Some(&works)).await.map(if_removed::describe),
+                findings: dependents::find(&installation, None, Some(InFleet { name: &member.name, works }))
+                    .await
+                    .map(if_removed::describe),
             },
         ]
     }

@@ -10,6 +10,7 @@ mod findings;
 mod fleet;
 mod holds;
 mod if_removed;
+mod our_account;
 mod out_of_sync;
 mod policies;
 mod proof;
@@ -115,11 +116,15 @@ impl Doctor {
         report.add("certificate", certificate::check(&installation, "kubectl").await)?;
         report.add("policies", policies::check(&installation).await)?;
         report.add("checked merges", checked_merges::check(&installation).await)?;
+        let dependents = dependents::find(&installation, namespace, None).await;
+        if let Ok(dependents) = &dependents {
+            let config = self.cluster.config().await?;
+            report.add("checked merges", our_account::check(&installation, config, &dependents.objects).await)?;
+        }
         report.add("keep annotations", annotations::check(&installation, namespace).await)?;
         report.add("holds", holds::check(&installation, namespace).await)?;
         report.add("syncers", syncers::check(&installation).await)?;
         report.add("whole path", proof::check(&installation, syncer, namespace).await)?;
-        let dependents = dependents::find(&installation, namespace, None).await;
         if let Ok(dependents) = &dependents {
             report.add("out of sync", out_of_sync::check(&client, &dependents.objects).await)?;
         }

@@ -77,14 +77,12 @@ pub async fn from_desired(file: &Path, options: &Explain, mut stored: Stored<'_>
     let mut all = Vec::new();
     for ((mut desired, observed), previous) in desired.into_iter().zip(observed).zip(previous) {
         if let Some(observed) = &observed {
-            manifests::merge_as_karmada_does(&mut desired, observed);
+            manifests::merge_as_karmada_does(
+                &mut desired,
+                &Object::parse(observed)?.body.filtered(|key| key == "metadata").to_value(),
+            );
         }
-        all.push(Versions {
-            desired: desired.to_string(),
-            observed: observed.as_ref().map(Value::to_string),
-            previous: previous.as_ref().map(Value::to_string),
-            remarks: Vec::new(),
-        });
+        all.push(Versions { desired: desired.to_string(), observed, previous, remarks: Vec::new() });
     }
     Ok(all)
 }
@@ -120,7 +118,7 @@ async fn pick(
 }
 
 /// Each desired object's version among `others`, which the user knows as the `which` ones.
-fn among(others: &[Value], which: &str, desired: &[Value], namespace: Option<&str>) -> Result<Vec<Option<Value>>> {
+fn among(others: &[Value], which: &str, desired: &[Value], namespace: Option<&str>) -> Result<Vec<Option<String>>> {
     let index = Index::of(others);
     let found: Vec<_> = desired.iter().map(|object| index.find(object, namespace)).collect::<Result<_>>()?;
     if found.iter().all(Option::is_none) {

@@ -52,13 +52,12 @@ impl Live {
     }
 
     /// The stored version of a manifest.
-    pub async fn stored(&mut self, manifest: &Value, namespace: Option<&str>) -> Result<Option<Value>> {
+    pub async fn stored(&mut self, manifest: &Value, namespace: Option<&str>) -> Result<Option<String>> {
         let kind = self.kinds.find(text(manifest, "/apiVersion"), text(manifest, "/kind")).await?;
         let name = text(manifest, "/metadata/name");
         let Some(kind) = kind.filter(|_| !name.is_empty()) else { return Ok(None) };
         let namespace = namespace_of(manifest).or(namespace).unwrap_or(self.client.default_namespace());
-        let json = kind.get_json(&self.client, namespace, name).await?;
-        Ok(json.as_deref().map(serde_json::from_str).transpose()?)
+        Ok(kind.get_json(&self.client, namespace, name).await?)
     }
 
     /// Why the write would not turn out as the rules say.

@@ -84,7 +84,8 @@ impl<'v> Index<'v> {
         Self(namesakes)
     }
 
-    pub fn find(&self, object: &Value, default_namespace: Option<&str>) -> Result<Option<Value>> {
+    /// As JSON.
+    pub fn find(&self, object: &Value, default_namespace: Option<&str>) -> Result<Option<String>> {
         let wanted = namespace_of(object).or(default_namespace);
         let namesakes = self.0.get(&key(object)).into_iter().flatten().copied();
         let mut fitting = namesakes.filter(|other| wanted.zip(namespace_of(other)).is_none_or(|(a, b)| a == b));
@@ -94,7 +95,7 @@ impl<'v> Index<'v> {
             "{} is among the observed objects more than once; choose with --namespace",
             describe(object)
         );
-        Ok(first.cloned())
+        Ok(first.map(Value::to_string))
     }
 }
 

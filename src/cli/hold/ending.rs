@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use kube::ResourceExt;
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams};
+use kube::{Api, ResourceExt};
 use serde_json::json;
 
 use super::batch;
@@ -24,21 +24,13 @@ pub const RELEASED_AT: &str = "kube-retain.dev/released-at";
 /// A rollout updates its workload's status several times a second, and each time a write that is under way conflicts.
 pub const ATTEMPTS: usize = 10;
 /// For the replicas to hear that a hold is gone. If one refused Karmada's write, Karmada would back off again.
-pub const WATCH_LAG: Duration = Duration::from_millis(300);
+const WATCH_LAG: Duration = Duration::from_millis(300);
 
 pub(super) async fn end(cluster: &Cluster<'_>, targets: &[Target], out: &mut impl Write) -> Result<()> {
     let mut present = cluster.holds_by_target().await?;
     let held: Vec<_> =
         targets.iter().filter_map(|target| Some((target, present.remove(&cluster.id_of(target))?))).collect();
-    let mut ended: Vec<_> = held.iter().flat_map(|(_, holds)| holds).collect();
-    let delete = async |hold: &&RetentionHold| {
-        Ok(ask_if_there(cluster.holds().delete(&hold.name_any(), &DeleteParams::default())).await.map(drop)?)
-    };
-    batch::run("Ending holds", ended.iter().map(delete)).await?;
-    ended.sort_by_key(|hold| !has_stopped_a_deletion(hold));
-    for line in abridged(ended.iter().map(|hold| describe_end(hold, false))) {
-        writeln!(out, "{line}")?;
-    }
+    end_holds(&cluster.holds(), held.iter().flat_map(|(_, holds)| holds), &DeleteParams::default(), out).await?;
 
     let staying = present.values().flatten().filter(|hold| hold.until() > Some(Timestamp::now()));
     let staying = BTreeSet::from_iter(staying.map(ResourceExt::name_any));
@@ -48,7 +40,6 @@ pub(super) async fn end(cluster: &Cluster<'_>, targets: &[Target], out: &mut imp
     if held.is_empty() {
         return Ok(writeln!(out, "There is no such hold in the namespace {}.", cluster.namespace)?);
     }
-    tokio::time::sleep(WATCH_LAG).await;
     let touches = held.iter().map(async |(target, holds)| {
         let failure = touch(cluster, target, holds).await.err();
         Ok(failure.map(|error| format!("Karmada syncs {} only at its next retry: {error}", target.name)))
@@ -57,7 +48,28 @@ pub(super) async fn end(cluster: &Cluster<'_>, targets: &[Target], out: &mut imp
     Ok(())
 }
 
-pub fn describe_end(hold: &RetentionHold, is_dry_run: bool) -> String {
+/// Deletes holds, says so, and waits until the replicas will have heard of it.
+pub async fn end_holds(
+    api: &Api<RetentionHold>,
+    holds: impl Iterator<Item = &RetentionHold>,
+    params: &DeleteParams,
+    out: &mut impl Write,
+) -> Result<()> {
+    let mut holds: Vec<_> = holds.collect();
+    let delete =
+        async |hold: &&RetentionHold| Ok(ask_if_there(api.delete(&hold.name_any(), params)).await.map(drop)?);
+    batch::run("Ending holds", holds.iter().map(delete)).await?;
+    holds.sort_by_key(|hold| !has_stopped_a_deletion(hold));
+    for line in abridged(holds.iter().map(|hold| describe_end(hold, params.dry_run))) {
+        writeln!(out, "{line}")?;
+    }
+    if !holds.is_empty() {
+        tokio::time::sleep(WATCH_LAG).await;
+    }
+    Ok(())
+}
+
+fn describe_end(hold: &RetentionHold, is_dry_run: bool) -> String {
     let has_expired = hold.until().is_none_or(|until| until <= Timestamp::now());
     let what = match (is_dry_run, has_expired) {
         (false, false) => "Ended the hold",
@@ -107,7 +119,7 @@ async fn touch(
             );
         }
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        result = ask(kind.api::<DynamicObject>(cluster.client, Some(cluster.namespace)).patch(
+        result = ask(kind.api::<DynamicObject>(cluster.client, Some(cluster.namespace)).patch_metadata(
             name,
             &params,
             &Patch::Merge(patch),

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use futures_util::TryStreamExt;
-use kube::api::{DynamicObject, ListParams};
+use kube::api::{DynamicObject, ListParams, PartialObjectMeta};
 use kube::{Api, Client, ResourceExt};
 
 use crate::cli::terminal::{note, plain};
@@ -16,9 +16,11 @@ use crate::cluster::coverage::{Gap, Registered};
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::object_name::{KindName, ObjectName};
 use crate::cluster::registration::Registration;
-use crate::cluster::request::{self, ask};
+use crate::cluster::request::{self, if_allowed};
+use crate::object::Object;
 use crate::policy::{ObjectId, RetentionHold};
 use crate::retain;
+use crate::telemetry::report::object_name;
 
 #[derive(Args)]
 pub struct TargetOptions {
@@ -130,23 +132,31 @@ impl Cluster<'_> {
                 Some(gap) => bail!(gap),
             }
             let objects = match which {
-                Which::Named(name) => vec![self.get(&kind, name).await?],
+                Which::Named(name) => match if_allowed(kind.get_json(self.client, self.namespace, name).await)? {
+                    Some(found) => vec![found.ok_or_else(|| anyhow!(kind.no_such(self.namespace, name)))?],
+                    None => {
+                        note(format_args!(
+                            "you may not read the {} {name}, so its name was not checked",
+                            kind.resource.kind
+                        ));
+                        targets.push(Target { kind: kind.clone(), name: name.clone(), object: None });
+                        continue;
+                    }
+                },
                 Which::Labelled(selector) => self.list(&kind, ListParams::default().labels(selector)).await?,
                 Which::All => self.list(&kind, ListParams::default()).await?,
             };
-            for object in objects {
+            for text in objects {
+                let object = Object::parse(&text)?;
                 ensure!(
-                    !self
-                        .registration
-                        .as_ref()
-                        .is_some_and(|one| object.uid().is_some() && one.excludes_labels(object.labels())),
+                    !self.registration.as_ref().is_some_and(|one| one.excludes_labels(&object.labels())),
                     "the webhook is not sent {}: the chart value webhook.objectSelector leaves it out",
-                    kind.describe(&object)
+                    object_name(&object)
                 );
                 targets.push(Target {
                     kind: kind.clone(),
-                    name: object.name_any(),
-                    object: object.uid().and_then(|_| kind.to_json(object).ok()),
+                    name: object.metadata("name").to_owned(),
+                    object: Some(text),
                 });
             }
         }
@@ -162,12 +172,11 @@ impl Cluster<'_> {
             let kind = kind.find(&mut kinds, self.registration.as_deref()).await?;
             let names = match which {
                 Which::Named(name) => vec![name.clone()],
-                Which::Labelled(selector) => self
-                    .list(&kind, ListParams::default().labels(selector))
-                    .await?
-                    .iter()
-                    .map(ResourceExt::name_any)
-                    .collect(),
+                Which::Labelled(selector) => {
+                    let api = kind.api::<PartialObjectMeta<DynamicObject>>(self.client, Some(self.namespace));
+                    let objects = request::each(api, ListParams::default().labels(selector));
+                    objects.map_ok(|object| object.name_any()).try_collect().await?
+                }
                 Which::All => {
                     request::list(self.holds()).await?.into_iter().map(|hold| hold.spec.target.name).collect()
                 }
@@ -183,18 +192,7 @@ impl Cluster<'_> {
         targets
     }
 
-    async fn get(&self, kind: &Kind, name: &str) -> Result<DynamicObject> {
-        match ask(kind.api::<DynamicObject>(self.client, Some(self.namespace)).get(name)).await {
-            Err(error) if error.is_not_found() => bail!(kind.no_such(self.namespace, name)),
-            Err(error) if error.is_forbidden() => {
-                note(format_args!("you may not read the {} {name}, so its name was not checked", kind.resource.kind));
-                Ok(DynamicObject::new(name, &kind.resource))
-            }
-            found => Ok(found?),
-        }
-    }
-
-    async fn list(&self, kind: &Kind, params: ListParams) -> Result<Vec<DynamicObject>> {
-        Ok(request::each(kind.api(self.client, Some(self.namespace)), params).try_collect().await?)
+    async fn list(&self, kind: &Kind, params: ListParams) -> Result<Vec<String>> {
+        Ok(kind.each_json(self.client, Some(self.namespace), params).try_collect().await?)
     }
 }

@@ -17,7 +17,6 @@ use kube::{Api, Client};
 
 pub use self::setup::Setup;
 use super::serve::Serve;
-use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::certificates::SecretName;
 use crate::cluster::coverage::Registered;
 use crate::cluster::kinds::{Kind, Kinds};
@@ -112,15 +111,6 @@ impl Installation {
         let mut policies: Vec<_> = self.stored_policies().await?.iter().filter_map(StoredPolicy::compile).collect();
         policies.extend(self.sound_chart_policies().await?);
         Ok(policies)
-    }
-
-    /// None unless the webhook runs with `--retain-autoscaled`.
-    pub async fn autoscalers(&self, namespace: Option<&str>) -> Result<Autoscalers, ApiError> {
-        if self.flags.as_ref().is_some_and(|flags| flags.rules.retain_autoscaled) {
-            Autoscalers::list(&self.client, namespace).await
-        } else {
-            Ok(Autoscalers::default())
-        }
     }
 
     /// The release's own namespace.

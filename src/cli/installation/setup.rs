@@ -39,6 +39,13 @@ impl Setup {
         }
     }
 
+    /// All as it is installed. `None` if the webhook's flags are not known.
+    pub async fn of(installation: &Installation) -> Result<Option<Self>, ApiError> {
+        let Some(flags) = &installation.flags else { return Ok(None) };
+        let given = Self::given(&flags.rules, &installation.policies().await?);
+        Ok(Some(Self { has_installed_flags: true, registration: Some(installation.registration.clone()), ..given }))
+    }
+
     /// Adds what is installed to what was given.
     pub async fn in_cluster(mut self, client: &Client, options: &InstallationOptions) -> Result<Self, ApiError> {
         let mut unread = Vec::new();

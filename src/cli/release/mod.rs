@@ -10,13 +10,13 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::DeleteParams;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 
 use self::output::Output;
 use self::target::{Stored, Target};
 use super::connection::ClusterOptions;
 use super::given_path::GivenPath;
-use super::hold::ending::{ATTEMPTS, WATCH_LAG, describe_end};
+use super::hold::ending::{ATTEMPTS, end_holds};
 use super::installation::{InstallationOptions, Setup};
 use super::options::RuleOptions;
 use super::terminal::note;
@@ -24,7 +24,7 @@ use crate::cluster::fleet::is_hub;
 use crate::cluster::kinds::Kinds;
 use crate::cluster::missed_writes;
 use crate::cluster::object_name::ObjectName;
-use crate::cluster::request::{self, ask_if_there, if_allowed};
+use crate::cluster::request::{self, if_allowed};
 use crate::object::{Json, Object};
 use crate::policy::{ObjectId, RetentionHold};
 use crate::retain::{self, Difference, Policies};
@@ -89,7 +89,9 @@ impl Release {
 
         // The hold ends first, and even for someone who has no right to the object itself.
         let mut output = Output { out, is_dry_run: self.dry_run };
-        let ended = if self.paths.is_empty() { self.end_holds(&api, &holds, &mut output.out).await? } else { 0 };
+        let ended = if self.paths.is_empty() { holds.len() } else { 0 };
+        let params = DeleteParams { dry_run: self.dry_run, ..DeleteParams::default() };
+        end_holds(&api, holds.iter().take(ended), &params, &mut output.out).await?;
         let text = match target.read().await {
             Ok(Some(text)) => text,
             Ok(None) if ended > 0 => return Ok(true),
@@ -112,26 +114,6 @@ impl Release {
         }
         output.finish()?;
         Ok(is_complete)
-    }
-
-    /// Returns how many there were. Those that have expired are cleared away too.
-    async fn end_holds(
-        &self,
-        api: &Api<RetentionHold>,
-        holds: &[RetentionHold],
-        out: &mut impl Write,
-    ) -> Result<usize> {
-        for hold in holds {
-            ask_if_there(
-                api.delete(&hold.name_any(), &DeleteParams { dry_run: self.dry_run, ..DeleteParams::default() }),
-            )
-            .await?;
-            writeln!(out, "{}", describe_end(hold, self.dry_run))?;
-        }
-        if !holds.is_empty() {
-            tokio::time::sleep(WATCH_LAG).await;
-        }
-        Ok(holds.len())
     }
 
     /// `text` is the object as it was first read. If a write conflicts, it is read again.

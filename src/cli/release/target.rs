@@ -3,14 +3,14 @@
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use kube::Client;
-use kube::api::{DynamicObject, PostParams};
+use kube::api::PostParams;
 
 use crate::cli::hold::ending::{ATTEMPTS, RELEASED_AT, is_karmadas};
 use crate::cli::terminal::note;
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::client::FIELD_MANAGER;
 use crate::cluster::kinds::Kind;
-use crate::cluster::request::{ApiError, ask};
+use crate::cluster::request::ApiError;
 use crate::object::{Json, Object};
 use crate::retain::{self, Difference, Fate, Policies, Release, Settings};
 
@@ -88,9 +88,7 @@ impl Target<'_> {
     }
 
     async fn write(&self, object: &Object<'_>, manager: &str) -> Result<(), ApiError> {
-        let object: DynamicObject =
-            serde_json::from_value(object.whole().to_value()).map_err(|_| ApiError::Unreadable)?;
         let params = PostParams { dry_run: self.is_dry_run, field_manager: Some(manager.to_owned()) };
-        ask(self.kind.api(self.client, Some(self.namespace)).replace(self.name, &params, &object)).await.map(drop)
+        self.kind.put(self.client, object, &params).await
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::reader::InFleet;
+use super::cluster::InFleet;
 use super::{Findings, Report, Survey};
 use crate::cli::terminal::{BAD, note, plain};
 use crate::cluster::fleet::{Fleet, Member, Works};

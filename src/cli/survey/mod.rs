@@ -1,21 +1,24 @@
 //! Finds how objects differ from the hub, in one cluster or in all members of a Karmada hub.
-//! `status` and `export` each make something of their own of that.
+//! `status`, `export` and `doctor` each make something of their own of that.
 
+pub mod cluster;
 mod fleet;
-mod reader;
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use kube::Client;
 
+use self::cluster::{InFleet, Scope, survey_cluster};
 pub use self::fleet::write_unreached;
 use super::connection::ClusterOptions;
-use super::installation::InstallationOptions;
+use super::installation::{InstallationOptions, Setup};
 use super::options::RuleOptions;
 use super::terminal::note;
 use crate::cluster::fleet::{Fleet, is_hub};
+use crate::cluster::kinds::Kind;
 use crate::cluster::object_name::ObjectName;
 use crate::cluster::request::if_allowed;
 use crate::object::Object;
@@ -48,6 +51,7 @@ pub struct SurveyOptions {
 pub struct Compared<'c, 'a> {
     /// The member's name, in a fleet.
     pub cluster: Option<&'c str>,
+    pub kind: &'c Kind,
     pub object: &'c Object<'a>,
     pub differences: Vec<Difference<'a>>,
     /// Those of the differences that the baseline or ownership shows to be made here.
@@ -78,7 +82,7 @@ pub struct Findings<T> {
     pub synced: usize,
     pub items: Vec<T>,
     pub holds: Vec<Hold>,
-    notes: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 impl SurveyOptions {
@@ -103,6 +107,20 @@ impl SurveyOptions {
             ensure!(report.answers.iter().any(|findings| findings.synced > 0), "no member has {object} from a syncer");
         }
         Ok(report)
+    }
+}
+
+impl<T> Survey<'_, T> {
+    async fn read(&self, client: &Client, member: Option<InFleet<'_>>) -> Result<Findings<T>> {
+        let options = self.options;
+        let given = Setup::given(&options.rules, &self.given_policies);
+        let setup = given.in_cluster(client, &options.installation).await?.or_every_syncer();
+        let scope = Scope {
+            object: options.object.as_ref(),
+            own_namespace: options.namespace.as_deref().unwrap_or(client.default_namespace()),
+            has_all_namespaces: options.all_namespaces,
+        };
+        survey_cluster(client, setup, scope, member, self.collect).await
     }
 }
 

@@ -5,17 +5,17 @@ use std::pin::pin;
 use anyhow::{Result, bail};
 use futures_util::TryStreamExt;
 use kube::Client;
-use kube::api::DynamicObject;
+use kube::api::ListParams;
 
-use super::{Collect, Compared, Findings, Survey};
+use super::{Collect, Compared, Findings};
 use crate::cli::installation::Setup;
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::fleet::Works;
 use crate::cluster::holds;
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::object_name::ObjectName;
-use crate::cluster::request::{self, ApiError, if_allowed};
-use crate::object::{Json, Object};
+use crate::cluster::request::{ApiError, if_allowed};
+use crate::object::Object;
 use crate::policy::ObjectId;
 use crate::retain::{self, Policies, Settings};
 use crate::telemetry::report::object_name;
@@ -30,40 +30,49 @@ pub struct InFleet<'f> {
     pub works: Works,
 }
 
-impl<T> Survey<'_, T> {
-    pub(super) async fn read(&self, client: &Client, member: Option<InFleet<'_>>) -> Result<Findings<T>> {
-        let options = self.options;
-        let own_namespace = options.namespace.as_deref().unwrap_or(client.default_namespace());
-        let namespace = Some(own_namespace).filter(|_| !options.all_namespaces);
-        let given = Setup::given(&options.rules, &self.given_policies);
-        let mut setup = given.in_cluster(client, &options.installation).await?.or_every_syncer();
-        let mut reader = Reader {
-            client,
-            own_namespace,
-            autoscalers: setup.autoscalers(client, namespace).await?,
-            settings: setup.rules.settings(),
-            policies: Policies::new(setup.policies.clone()),
-            findings: Findings {
-                cluster: member.as_ref().map(|member| member.name.to_owned()),
-                synced: 0,
-                items: Vec::new(),
-                holds: Vec::new(),
-                notes: setup.notes.clone(),
-            },
-            works: member.map(|member| member.works),
-            collect: self.collect,
-            setup,
-        };
-        reader.read_holds(namespace).await?;
-        match &options.object {
-            Some(name) => reader.read_one(name).await?,
-            None => reader.read_all(namespace).await?,
-        }
-        Ok(reader.findings)
-    }
+/// Which objects of a cluster to look at.
+#[derive(Clone, Copy)]
+pub struct Scope<'s> {
+    pub object: Option<&'s ObjectName>,
+    /// The one that was named, or the context's. Someone who may not list all namespaces still gets this one.
+    pub own_namespace: &'s str,
+    pub has_all_namespaces: bool,
 }
 
-struct Reader<'r, T> {
+pub async fn survey_cluster<T>(
+    client: &Client,
+    mut setup: Setup,
+    scope: Scope<'_>,
+    member: Option<InFleet<'_>>,
+    collect: Collect<'_, T>,
+) -> Result<Findings<T>> {
+    let namespace = Some(scope.own_namespace).filter(|_| !scope.has_all_namespaces);
+    let mut survey = ClusterSurvey {
+        client,
+        own_namespace: scope.own_namespace,
+        autoscalers: setup.autoscalers(client, namespace).await?,
+        settings: setup.rules.settings(),
+        policies: Policies::new(setup.policies.clone()),
+        findings: Findings {
+            cluster: member.as_ref().map(|member| member.name.to_owned()),
+            synced: 0,
+            items: Vec::new(),
+            holds: Vec::new(),
+            notes: setup.notes.clone(),
+        },
+        works: member.map(|member| member.works),
+        collect,
+        setup,
+    };
+    survey.read_holds(namespace).await?;
+    match scope.object {
+        Some(name) => survey.read_one(name).await?,
+        None => survey.read_all(namespace).await?,
+    }
+    Ok(survey.findings)
+}
+
+struct ClusterSurvey<'r, T> {
     client: &'r Client,
     /// The one that was named, or the context's.
     own_namespace: &'r str,
@@ -76,7 +85,7 @@ struct Reader<'r, T> {
     findings: Findings<T>,
 }
 
-impl<T> Reader<'_, T> {
+impl<T> ClusterSurvey<'_, T> {
     async fn read_holds(&mut self, namespace: Option<&str>) -> Result<(), ApiError> {
         let mut holds = if_allowed(holds::current(self.client, namespace).await)?;
         if holds.is_none() {
@@ -110,7 +119,7 @@ impl<T> Reader<'_, T> {
         }
         let gap = self.setup.registration.as_ref().and_then(|one| one.gap_for(&kind, &object));
         self.findings.notes.extend(gap.as_ref().map(|gap| format!("no rule keeps anything here. {gap}")));
-        Ok(self.add(&object, gap.is_none()).await?)
+        Ok(self.add(&kind, &object, gap.is_none()).await?)
     }
 
     async fn read_all(&mut self, namespace: Option<&str>) -> Result<()> {
@@ -177,24 +186,18 @@ impl<T> Reader<'_, T> {
     }
 
     async fn read_kind(&mut self, kind: &Kind, namespace: Option<&str>) -> Result<(), ApiError> {
-        let path = kind.api::<DynamicObject>(self.client, namespace).resource_url().to_owned();
-        let mut texts = pin!(request::each_as_text(self.client, path));
+        let mut texts = pin!(kind.each_json(self.client, namespace, ListParams::default()));
         while let Some(text) = texts.try_next().await? {
-            let mut object = Object::parse(text.get()).map_err(|_| ApiError::Unreadable)?;
-            // The items of a built-in kind's list do not say what they are.
-            object.body = object.body.with_all([
-                ("apiVersion".into(), Json::String(kind.resource.api_version.as_str().into())),
-                ("kind".into(), Json::String(kind.resource.kind.as_str().into())),
-            ]);
+            let object = Object::parse(&text).map_err(|_| ApiError::Unreadable)?;
             let is_sent = || self.setup.registration.as_ref().is_none_or(|one| one.gap_for(kind, &object).is_none());
             if retain::is_synced(&object, &self.settings) && is_sent() && !is_karmadas_own(&object) {
-                self.add(&object, true).await?;
+                self.add(kind, &object, true).await?;
             }
         }
         Ok(())
     }
 
-    async fn add(&mut self, object: &Object<'_>, is_reviewed: bool) -> Result<(), ApiError> {
+    async fn add(&mut self, kind: &Kind, object: &Object<'_>, is_reviewed: bool) -> Result<(), ApiError> {
         let work = match &self.works {
             Some(works) => if_allowed(works.manifest_of(object).await)?,
             None => Some(None),
@@ -218,6 +221,7 @@ impl<T> Reader<'_, T> {
         differences.iter_mut().filter(|_| !is_reviewed).for_each(|difference| difference.rule = None);
         items.extend((self.collect)(Compared {
             cluster: cluster.as_deref(),
+            kind,
             object,
             differences,
             local: &remembered,
