@@ -82,7 +82,7 @@ spec:
   overrideRules:
     - overriders:
         plaintext:
-          {{- range $index, $_ := include "kube-retain.entries" . | fromJsonArray }}
+          {{- range $index, $_ := (include (print .Template.BasePath "/webhook-mutating.yaml") . | fromYaml).webhooks }}
           - {operator: replace, path: /webhooks/{{ $index }}/matchConditions/0/expression, value: "true"}
           {{- end }}
 ---

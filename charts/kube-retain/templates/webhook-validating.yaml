@@ -1,37 +1,4 @@
 apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata:
-  {{- include "kube-retain.webhookMetadata" . | nindent 2 }}
-webhooks:
-  {{- range $entry := include "kube-retain.entries" . | fromJsonArray }}
-  - name: {{ $entry.name }}.kube-retain.dev
-    {{- include "kube-retain.webhookClient" (dict "root" $ "path" "/mutate") | nindent 4 }}
-    failurePolicy: {{ $entry.failurePolicy | default "Ignore" }}
-    reinvocationPolicy: Never
-    sideEffects: NoneOnDryRun
-    {{- if $entry.operations }}
-    rules:
-      {{- range include "kube-retain.chartsKinds" $ | fromJsonArray }}
-      - {{ merge (dict "operations" $entry.operations) . (dict "scope" "*") | toJson }}
-      {{- end }}
-    {{- end }}
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: {{ concat (list $.Release.Namespace "kube-system") ($.Values.webhook.excludedNamespaces | default list) | uniq | toJson }}
-    {{- with $.Values.webhook.objectSelector }}
-    objectSelector: {{ toJson . }}
-    {{- end }}
-    matchConditions:
-      {{- include "kube-retain.onlyInMembers" $ | nindent 6 }}
-      {{- range $name, $expression := $entry.conditions }}
-      - name: {{ $name }}
-        expression: {{ quote $expression }}
-      {{- end }}
-  {{- end }}
----
-apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "kube-retain.webhookMetadata" . | nindent 2 }}

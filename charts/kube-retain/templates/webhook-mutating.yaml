@@ -1,0 +1,118 @@
+{{- $common := include "kube-retain.mutatingEntry" . }}
+{{- $onlyInMembers := include "kube-retain.onlyInMembers" . }}
+{{- $isSyncer := include "kube-retain.isSyncer" . }}
+{{- $isLeftToRegistered := include "kube-retain.isLeftToRegistered" . }}
+{{- $isOurCheck := include "kube-retain.isDryRunBy" (list "kube-retain-check") }}
+{{- $diffCachers := include "kube-retain.diffCachers" . | fromJsonArray }}
+{{- $isCachedDryRun := include "kube-retain.isDryRunBy" $diffCachers }}
+{{- $newBaseline := include "kube-retain.baselineOf" "object" }}
+{{- $oldBaseline := include "kube-retain.baselineOf" "oldObject" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "kube-retain.webhookMetadata" . | nindent 2 }}
+webhooks:
+  {{- /*
+  Each entry comes twice. The first is sent the chart's kinds. Its `.registered` twin has no rules here: the replicas set
+  them, for the kinds of policies and holds.
+  */}}
+  {{- range $isRegistered := list false true }}
+  {{- $suffix := ternary ".registered" "" $isRegistered }}
+
+  # Merges a syncer's update. Only this entry fails closed: a syncer tries again, whereas a lost value is lost for good.
+  - name: retain{{ $suffix }}.kube-retain.dev
+    failurePolicy: {{ if eq $.Values.mode "audit" }}Ignore{{ else }}{{ $.Values.webhook.failurePolicy }}{{ end }}
+    {{- $common | nindent 4 }}
+    {{- if not $isRegistered }}
+    {{- include "kube-retain.webhookRules" (dict "root" $ "operations" (list "UPDATE")) | nindent 4 }}
+    {{- end }}
+    matchConditions:
+      {{- $onlyInMembers | nindent 6 }}
+      - name: by-a-syncer
+        expression: {{ quote $isSyncer }}
+      {{- if $diffCachers }}
+      - name: no-cached-dry-run
+        expression: {{ print "!" $isCachedDryRun | quote }}
+      {{- end }}
+      {{- if $isRegistered }}
+      - name: not-the-charts-kind
+        expression: {{ quote $isLeftToRegistered }}
+      {{- end }}
+
+  {{- if $.Values.baseline }}
+  # Writes the first baseline when a syncer creates an object, and puts back one that a local write alters.
+  - name: baseline{{ $suffix }}.kube-retain.dev
+    failurePolicy: Ignore
+    {{- $common | nindent 4 }}
+    {{- if not $isRegistered }}
+    {{- include "kube-retain.webhookRules" (dict "root" $ "operations" (list "CREATE" "UPDATE")) | nindent 4 }}
+    {{- end }}
+    matchConditions:
+      {{- $onlyInMembers | nindent 6 }}
+      - name: a-create-or-an-altered-baseline
+        expression: {{ printf "request.operation == 'CREATE' || %s != %s" $newBaseline $oldBaseline | quote }}
+      - name: a-syncers-create-or-a-local-update
+        expression: {{ printf "request.operation == ((%s) ? 'CREATE' : 'UPDATE')" $isSyncer | quote }}
+      - name: not-our-own-check
+        expression: {{ print "!" $isOurCheck | quote }}
+      {{- if $isRegistered }}
+      - name: not-the-charts-kind
+        expression: {{ quote $isLeftToRegistered }}
+      {{- end }}
+  {{- end }}
+
+  # Refuses the deletion of a held object.
+  - name: deletes{{ $suffix }}.kube-retain.dev
+    failurePolicy: Ignore
+    {{- $common | nindent 4 }}
+    {{- if not $isRegistered }}
+    {{- include "kube-retain.webhookRules" (dict "root" $ "operations" (list "DELETE")) | nindent 4 }}
+    {{- end }}
+    matchConditions:
+      {{- $onlyInMembers | nindent 6 }}
+      - name: by-a-syncer
+        expression: {{ quote $isSyncer }}
+      {{- if $isRegistered }}
+      - name: not-the-charts-kind
+        expression: {{ quote $isLeftToRegistered }}
+      {{- end }}
+
+  {{- if $diffCachers }}
+  # Takes Argo CD's dry runs. It caches a failed one as "no difference", and then never deploys the commit.
+  - name: dry-runs{{ $suffix }}.kube-retain.dev
+    failurePolicy: Ignore
+    {{- $common | nindent 4 }}
+    {{- if not $isRegistered }}
+    {{- include "kube-retain.webhookRules" (dict "root" $ "operations" (list "UPDATE")) | nindent 4 }}
+    {{- end }}
+    matchConditions:
+      {{- $onlyInMembers | nindent 6 }}
+      - name: a-cached-dry-run
+        expression: {{ quote $isCachedDryRun }}
+      - name: by-a-syncer
+        expression: {{ quote $isSyncer }}
+      {{- if $isRegistered }}
+      - name: not-the-charts-kind
+        expression: {{ quote $isLeftToRegistered }}
+      {{- end }}
+  {{- end }}
+  {{- end }}
+
+  {{- if .Values.baseline }}
+  # Gives a synced object that has no baseline one at its first local update. The replicas set the rules.
+  - name: first-baseline.kube-retain.dev
+    failurePolicy: Ignore
+    {{- $common | nindent 4 }}
+    matchConditions:
+      {{- $onlyInMembers | nindent 6 }}
+      - name: a-local-update
+        expression: {{ printf "!(%s)" $isSyncer | quote }}
+      - name: no-baseline
+        expression: {{ printf "%s + %s == []" $newBaseline $oldBaseline | quote }}
+      - name: not-our-own-check
+        expression: {{ print "!" $isOurCheck | quote }}
+      {{- with (include "kube-retain.syncers" . | fromJson).managers }}
+      - name: of-a-synced-object
+        expression: {{ include "kube-retain.isManagedBy" . | quote }}
+      {{- end }}
+  {{- end }}
