@@ -1,8 +1,9 @@
 //! The members that a propagation policy's `clusterAffinity` asks for, whether or not Karmada has chosen them.
 
 use std::collections::BTreeMap;
+use std::slice;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use kube::core::{Selector, SelectorExt};
 use kube::{Api, Client, CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
@@ -28,16 +29,29 @@ impl Affinity {
     }
 
     pub fn includes(&self, member: &Member) -> bool {
-        let ClusterSpec { provider, region, zones } = &member.cluster.spec;
-        let fields = |zone: &str| {
-            let all = [("provider", provider.as_str()), ("region", region), ("zone", zone)];
-            all.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
-        };
-        let mut zones = zones.iter().map(String::as_str).chain(zones.is_empty().then_some(""));
         !self.exclude.contains(&member.name)
             && (self.cluster_names.is_empty() || self.cluster_names.contains(&member.name))
             && selects(&self.label_selector, member.cluster.labels())
-            && zones.all(|zone| selects(&self.field_selector, &fields(zone)))
+            && self.field_selector.match_expressions.iter().flatten().all(|term| meets(&member.cluster.spec, term))
+    }
+}
+
+/// As Karmada decides it from 1.18: a member in the zones `a` and `b` is `In [a]`, and is not `NotIn [a]`.
+fn meets(cluster: &ClusterSpec, requirement: &LabelSelectorRequirement) -> bool {
+    let values = match requirement.key.as_str() {
+        "provider" => slice::from_ref(&cluster.provider),
+        "region" => slice::from_ref(&cluster.region),
+        "zone" => &cluster.zones,
+        _ => &[],
+    };
+    let exists = values.iter().any(|value| !value.is_empty());
+    let is_listed = exists && requirement.values.iter().flatten().any(|listed| values.contains(listed));
+    match requirement.operator.as_str() {
+        "In" => is_listed,
+        "NotIn" => !is_listed,
+        "Exists" => exists,
+        "DoesNotExist" => !exists,
+        _ => false,
     }
 }
 
@@ -56,4 +70,29 @@ pub struct PropagationSpec {
 #[serde(default, rename_all = "camelCase")]
 struct Placement {
     cluster_affinity: Affinity,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_listed_zone_is_enough_and_an_empty_field_does_not_exist() {
+        let cluster = ClusterSpec { provider: String::new(), region: "eu".into(), zones: vec!["a".into(), "b".into()] };
+        for (key, operator, value, expected) in [
+            ("zone", "In", "a", true),
+            ("zone", "In", "c", false),
+            ("zone", "NotIn", "a", false),
+            ("zone", "NotIn", "c", true),
+            ("zone", "Exists", "", true),
+            ("region", "In", "eu", true),
+            ("region", "DoesNotExist", "", false),
+            ("provider", "NotIn", "aws", true),
+            ("provider", "Exists", "", false),
+        ] {
+            let values = Some(vec![value.into()]);
+            let requirement = LabelSelectorRequirement { key: key.into(), operator: operator.into(), values };
+            assert_eq!(meets(&cluster, &requirement), expected, "{key} {operator} {value}");
+        }
+    }
 }
