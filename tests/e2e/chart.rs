@@ -45,6 +45,7 @@ fn values_that_cannot_work_are_refused_with_the_reason() {
         ("retain-system", json!({"image": {"repository": "example.com:5000/x:1.0"}}), "repository"),
         ("retain-system", json!({"certificates": {"caLifetime": "2160h"}}), "at least twice"),
         ("retain-system", json!({"certificates": {"source": "certManager", "lifetime": "59m"}}), "1h or more"),
+        ("retain-system", json!({"checkMerges": null}), "upgrade with --reset-then-reuse-values"),
         ("retain-system", json!({"maxHold": "a day"}), "maxHold"),
         ("retain-system", json!({"policies": ["policy.yaml"]}), "policies"),
         ("retain-system", json!({"karmada": {"clusterAffinity": {"clusterName": "a"}}}), "clusterName"),
@@ -77,6 +78,20 @@ fn values_become_flags_and_entries() {
     let names =
         mutating_webhooks(&objects).iter().map(|entry| entry["name"].as_str().unwrap().replace(".kube-retain.dev", ""));
     assert_eq!(Vec::from_iter(names), ["retain", "deletes", "retain.registered", "deletes.registered"]);
+}
+
+#[test]
+fn the_pods_stay_out_of_service_meshes_unless_the_values_say_otherwise() {
+    let metadata = |values| of_kind(&render(values), "Deployment")["spec"]["template"]["metadata"].clone();
+    let outside =
+        json!({"labels": {"sidecar.istio.io/inject": "false"}, "annotations": {"linkerd.io/inject": "disabled"}});
+    assert!(includes(&metadata(json!({})), &outside));
+    let inside =
+        json!({"labels": {"sidecar.istio.io/inject": "true"}, "annotations": {"linkerd.io/inject": "enabled"}});
+    assert!(includes(
+        &metadata(json!({"podLabels": inside["labels"], "podAnnotations": inside["annotations"]})),
+        &inside
+    ));
 }
 
 /// One release serves all three checks, because installing it takes most of their time.

@@ -24,9 +24,12 @@ spec:
       {{- include "kube-retain.selector" . | nindent 6 }}
   template:
     metadata:
+      {{- /* The API server is in no service mesh, so a proxy that demands mutual TLS would refuse every review. */}}
+      {{- $noMeshLabels := dict "sidecar.istio.io/inject" "false" "istio.io/dataplane-mode" "none" "kuma.io/sidecar-injection" "disabled" }}
+      {{- $noMeshAnnotations := dict "linkerd.io/inject" "disabled" "consul.hashicorp.com/connect-inject" "false" }}
       labels:
-        {{- merge (include "kube-retain.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
-      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+        {{- merge (include "kube-retain.labels" . | fromYaml) (.Values.podLabels | default dict) $noMeshLabels | toYaml | nindent 8 }}
+      {{- $annotations := merge (dict) (.Values.podAnnotations | default dict) $noMeshAnnotations }}
       {{- if .Values.monitoring.scrapeAnnotations }}
         {{- $annotations = merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .Values.metricsPort)) }}
       {{- end }}
@@ -34,10 +37,8 @@ spec:
         {{- /* A bad policy then stalls this upgrade, and not some later restart. */}}
         {{- $_ := set $annotations "checksum/policies" (toJson . | sha256sum) }}
       {{- end }}
-      {{- with $annotations }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false
