@@ -7,6 +7,7 @@ mod chart;
 mod cli;
 mod defaults;
 mod doctor;
+mod emergency;
 mod events;
 mod explain;
 mod export;
