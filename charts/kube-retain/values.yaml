@@ -63,7 +63,7 @@ crds:
   install: true
 
 karmada:
-  # Install on a Karmada hub, for all its members.
+  # Install on a hub with Karmada 1.12 or later, for all its members. Leave out Helm's --wait: a hub runs no pods.
   hub: false
   # Which members get it. Empty means all. The CRDs go to every member in any case.
   clusterAffinity: {}
@@ -103,7 +103,8 @@ image:
 imagePullSecrets: []
 
 replicas: 2
-# Private GKE clusters reach pods on 443 and 10250 only. With hostNetwork, choose ports that are free on the nodes.
+# Private GKE clusters reach pods on 443 and 10250 only. On EKS Fargate 10250 is the kubelet's, so use 10260.
+# With hostNetwork, choose ports that are free on the nodes.
 port: 10250
 metricsPort: 8080
 hostNetwork: false
@@ -151,6 +152,7 @@ tolerations: []
 affinity: {}
 # Empty spreads the replicas over nodes.
 topologySpreadConstraints: []
+# These two win over the labels and annotations that keep the pods out of Istio, Linkerd, Kuma and Consul.
 podAnnotations: {}
 podLabels: {}
 extraEnv: []

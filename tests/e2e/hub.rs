@@ -24,10 +24,28 @@ fn policies_for<'v>(objects: &'v [Value], kind: &str, object: &Value) -> Vec<&'v
     policies.map(|policy| &policy["spec"]).filter(|spec| list(&spec["resourceSelectors"]).iter().any(selects)).collect()
 }
 
+/// The object as a member gets it, after the override policies' replacements.
+fn overridden(objects: &[Value], object: &Value) -> Value {
+    let mut in_member = object.clone();
+    let policies = policies_for(objects, "OverridePolicy", object);
+    let overriders = policies.iter().flat_map(|policy| list(&policy["overrideRules"][0]["overriders"]["plaintext"]));
+    for replacement in overriders.filter(|overrider| overrider["operator"] == "replace") {
+        *in_member.pointer_mut(replacement["path"].as_str().unwrap()).unwrap() = replacement["value"].clone();
+    }
+    in_member
+}
+
+/// Whether a dependency script names the object.
+fn is_a_dependency(objects: &[Value], object: &Value) -> bool {
+    let reference = format!("kind = {}, name = {}}}", object["kind"], object["metadata"]["name"]);
+    let scripts = objects.iter().map(|one| &one["spec"]["customizations"]["dependencyInterpretation"]["luaScript"]);
+    scripts.filter_map(Value::as_str).any(|script| script.contains(&reference))
+}
+
 /// Runs the hub's retention scripts, which kube-retain reads as Karmada does.
 fn retain_as_the_hub(objects: &[Value], desired: &Value, observed: &Value) -> Value {
     let folder = Folder::new();
-    let scripts = objects.iter().filter(|object| object["kind"] == "ResourceInterpreterCustomization");
+    let scripts = objects.iter().filter(|object| object["spec"]["customizations"]["retention"].is_object());
     let scripts = folder.write("scripts.json", Value::from_iter(scripts.cloned()).to_string());
     let desired = folder.write("desired.json", desired.to_string());
     let observed = folder.write("observed.json", observed.to_string());
@@ -41,7 +59,11 @@ fn everything_is_propagated_and_no_choice_of_members_deletes_a_crd() {
     for values in [json!({}), every_feature()] {
         let objects = render_for_hub(merged(values, json!({"karmada": {"clusterAffinity": chosen}})));
         for object in objects.iter().filter(|object| !object["apiVersion"].to_string().contains("karmada.io")) {
-            let [policy] = policies_for(&objects, "PropagationPolicy", object)[..] else { panic!("{object}") };
+            let policy = match policies_for(&objects, "PropagationPolicy", object)[..] {
+                [policy] => policy,
+                [] if is_a_dependency(&objects, object) => &of_kind(&objects, "ResourceBinding")["spec"],
+                _ => panic!("{object}"),
+            };
             assert_eq!(policy["placement"]["clusterTolerations"], json!([{"operator": "Exists"}]));
             if object["kind"] == "CustomResourceDefinition" {
                 assert_eq!(policy["placement"]["clusterAffinity"], json!({}));
@@ -60,22 +82,63 @@ fn every_webhook_is_off_on_the_hub_and_switched_on_in_members() {
         let objects = render_for_hub(json!({"baseline": baseline}));
         for kind in [MUTATING, VALIDATING] {
             let on_hub = of_kind(&objects, kind);
-            let mut in_member = on_hub.clone();
-            for policy in policies_for(&objects, "OverridePolicy", on_hub) {
-                for replacement in list(&policy["overrideRules"][0]["overriders"]["plaintext"]) {
-                    *in_member.pointer_mut(replacement["path"].as_str().unwrap()).unwrap() =
-                        replacement["value"].clone();
-                }
-            }
-            for (configuration, switch) in [(on_hub, "false"), (&in_member, "true")] {
-                for webhook in
-                    list(&configuration["webhooks"]).iter().filter(|one| one["name"] != "guard.kube-retain.dev")
-                {
+            for (configuration, switch) in [(on_hub, "false"), (&overridden(&objects, on_hub), "true")] {
+                for webhook in list(&configuration["webhooks"]) {
                     assert_eq!(webhook["matchConditions"][0]["expression"], switch, "{}", webhook["name"]);
                 }
             }
         }
     }
+}
+
+/// Karmada gives a member each propagated object whose kind the member serves, whatever its version.
+#[test]
+fn a_member_on_kubernetes_1_25_goes_on_working_and_gives_the_replicas_no_right_to_update() {
+    let release = Release::prepare_in(Cluster::start_old(Release::CONTROLLERS), "helm4");
+    let cluster = &release.cluster;
+    let served = cluster.kubectl("api-resources --no-headers");
+    let is_served = |kind: &Value| served.lines().any(|row| row.split(' ').next_back() == kind.as_str());
+    release.node().is_down = true;
+
+    for (mode, failed_call) in [("audit", "failing open retain."), ("enforce", "failing closed retain.")] {
+        let objects = release.render(json!({"karmada": {"hub": true}, "mode": mode}));
+        assert!(!is_served(&of_kind(&objects, "ResourceBinding")["spec"]["resource"]["kind"]));
+        let is_propagated = |object: &&Value| !policies_for(&objects, "PropagationPolicy", object).is_empty();
+        let arriving = objects.iter().filter(is_propagated).filter(|object| is_served(&object["kind"]));
+        let items = Value::from_iter(arriving.map(|object| overridden(&objects, object)));
+        // As for Karmada, the API server then drops the fields that it does not know.
+        let words = ["apply", "--validate=false", "--openapi-patch=false", "-f", "-"];
+        let all = json!({"apiVersion": "v1", "kind": "List", "items": items});
+        run(cluster.tool("kubectl").args(words), all.to_string()).success();
+        assert_eq!(cluster.api.get(CONFIGURATION)["webhooks"][0]["matchConditions"], Value::Null);
+        // The API server hears of a configuration a moment after it has stored it, and logs each call that fails.
+        cluster.api.create(&deployment(mode));
+        wait_until("the webhook to be called", || {
+            cluster.api.send("PATCH", &path_of(&deployment(mode)), &json!({})).unwrap();
+            cluster.apiserver.log().contains(failed_call)
+        });
+
+        let pod = json!({"spec": {"containers": [{"name": "app", "image": "app:1"}]}});
+        for (collection, object) in [
+            ("/api/v1/nodes", json!({})),
+            ("/api/v1/namespaces/default/pods", pod),
+            ("/api/v1/namespaces/default/configmaps", json!({})),
+            ("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases", json!({})),
+        ] {
+            let path = format!("{collection}/{mode}");
+            cluster.api.send("POST", collection, &merged(object, json!({"metadata": {"name": mode}}))).unwrap().json();
+            cluster.api.patch(&path, json!({"metadata": {"labels": {"a": "b"}}}));
+            cluster.api.send("DELETE", &path, &json!({})).unwrap().json();
+        }
+    }
+
+    release.node().is_down = false;
+    release.wait_for_rollout();
+    cluster.wait_until_reviewed(&cluster.api.karmada());
+    cluster.api.create(&deployment("web"));
+    wait_until("the Deployment controller", || !cluster.api.replica_sets("web").is_empty());
+    let rights = cluster.kubectl("auth can-i --list --as=system:serviceaccount:retain-system:kube-retain");
+    assert!(rights.contains("retentionholds") && !rights.contains("update"), "{rights}");
 }
 
 #[test]
@@ -151,6 +214,7 @@ fn the_service_survives_an_upgrade_and_an_uninstall_deletes_it_long_after_the_we
         release.cluster.install_custom_kind("policy.karmada.io", "v1alpha1", kind);
     }
     release.cluster.install_custom_kind("config.karmada.io", "v1alpha1", "ResourceInterpreterCustomization");
+    release.cluster.install_custom_kind("work.karmada.io", "v1alpha2", "ResourceBinding");
     release.install_released(json!({"karmada": {"hub": true}}));
     let uid = |services: &Value| services["items"][0]["metadata"]["uid"].as_str().unwrap().to_owned();
     let released = release.cluster.api.get(SERVICES);
@@ -159,6 +223,10 @@ fn the_service_survives_an_upgrade_and_an_uninstall_deletes_it_long_after_the_we
     assert_eq!(uid(&upgraded), uid(&released));
 
     release.uninstall();
+    // Karmada would delete the hub's policies in the members if these went.
+    for kind in ["Role", "ClusterPropagationPolicy"] {
+        release.cluster.kubectl(&format!("--namespace=retain-system get {kind} retentionpolicies.kube-retain.dev"));
+    }
     let since = upgraded["metadata"]["resourceVersion"].as_str().unwrap();
     let deleted_at = |collection: &str| -> u64 {
         let watch = format!("{collection}?watch=true&timeoutSeconds=1&resourceVersion={since}");

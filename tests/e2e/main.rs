@@ -28,6 +28,7 @@ mod protocol;
 mod registration;
 mod release;
 mod released;
+mod rights;
 mod rollouts;
 mod status;
 mod support;

@@ -20,7 +20,6 @@ fn upgrade_from_released_chart(helm: &'static str, upgrade: impl FnOnce(&mut Rel
     release.cluster.kubectl_apply(&keeping("from-cluster", "progressDeadlineSeconds")).success();
     release.cluster.kubectl("wait retentionpolicy/from-cluster --for=condition=Ready --timeout=120s");
     let keys = api.get(SECRET)["data"].take();
-    assert_has(release.try_upgrade("--reuse-values").ending_with(1), &["upgrade with --reset-then-reuse-values"]);
 
     let by_policies = json!({"revisionHistoryLimit": 3, "progressDeadlineSeconds": 900});
     let local_change = merged(restart_patch(STAMP), json!({"spec": merged(by_policies, json!({"replicas": 0}))}));
@@ -41,14 +40,29 @@ fn upgrade_from_released_chart(helm: &'static str, upgrade: impl FnOnce(&mut Rel
     release
 }
 
+fn assert_a_rollback_keeps_the_keys_the_policies_and_the_registered_kinds(release: &Release) {
+    let cluster = &release.cluster;
+    let settings = policy("settings", &config_map("any", json!({})), json!({"rules": [{"path": "data"}]}));
+    cluster.kubectl_apply(&settings).success();
+    cluster.api.ready_message(&format!("{POLICIES}/settings"), "InForce");
+    let state = || (cluster.api.get(SECRET)["data"].take(), release.ca_bundles()[0].clone());
+    let before = state();
+    release.roll_back();
+    assert_eq!(state(), before);
+    assert_has(cluster.api.get(CONFIGURATION)["webhooks"].to_string(), &["configmaps"]);
+    assert_eq!(cluster.api.karmada().put(&labelled(deployment("a")))["spec"]["progressDeadlineSeconds"], 900);
+}
+
 #[test]
-fn helm_3_with_reused_values_loses_nothing() {
-    upgrade_from_released_chart("helm3", Release::upgrade_reusing_values);
+fn helm_3_with_reused_values_loses_nothing_and_nor_does_a_rollback() {
+    let release = upgrade_from_released_chart("helm3", Release::upgrade_reusing_values);
+    assert_a_rollback_keeps_the_keys_the_policies_and_the_registered_kinds(&release);
 }
 
 #[test]
 fn helm_4_loses_nothing_and_an_empty_list_of_policies_then_clears_them() {
     let mut release = upgrade_from_released_chart("helm4", Release::upgrade);
+    assert_a_rollback_keeps_the_keys_the_policies_and_the_registered_kinds(&release);
     release.upgrade(json!({"policies": []}));
     let spec = release.cluster.api.karmada().put(&labelled(deployment("a")))["spec"].take();
     assert!(includes(&spec, &json!({"revisionHistoryLimit": 10, "progressDeadlineSeconds": 900})), "{spec}");

@@ -56,3 +56,12 @@ labels:
 {{- define "kube-retain.seconds" -}}
 {{- mul (regexFind "^[0-9]+" . | atoi) (get (dict "s" 1 "m" 60 "h" 3600) (regexFind ".$" .)) -}}
 {{- end }}
+
+{{/* The members that get a hub's release, as JSON. A taint must not take the webhook from workloads that tolerate it. */}}
+{{- define "kube-retain.placement" -}}
+{{- dict
+  "clusterAffinity" (.Values.karmada.clusterAffinity | default dict)
+  "clusterTolerations" (list (dict "operator" "Exists"))
+  "replicaScheduling" (dict "replicaSchedulingType" "Duplicated")
+| toJson -}}
+{{- end }}

@@ -9,12 +9,25 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {operations: [CREATE, UPDATE, DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], scope: "*"}
+      # In RBAC, `*` includes subresources such as `status`. Here only `*/*` does.
+      - {operations: ["*"], apiGroups: ["*"], apiVersions: ["*"], resources: ["*/*"], scope: "*"}
   matchConditions:
     - name: by-kube-retain
-      expression: {{ include "kube-retain.isOurAccount" . | quote }}
+      expression: has(request.userInfo.username) && request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
+  variables:
+    - {name: group, expression: request.resource.group}
+    - {name: resource, expression: request.resource.resource}
+    - {name: subresource, expression: "has(request.subResource) ? request.subResource : ''"}
   validations:
-    - expression: {{ include "kube-retain.isAllowedWrite" . | quote }}
+    # The real writes are those that rbac.yaml grants.
+    - expression: >-
+        request.dryRun ||
+        variables.subresource == 'scale' ||
+        variables.subresource == 'status' && variables.group == 'kube-retain.dev' ||
+        variables.subresource == '' && variables.group == '' && variables.resource == 'events' ||
+        variables.subresource == '' && variables.group == '' && variables.resource == 'secrets' &&
+        request.namespace == '{{ .Release.Namespace }}' && request.name in ['{{ $name }}-tls', '{{ $name }}-baseline-key'] ||
+        variables.subresource == '' && variables.group == 'admissionregistration.k8s.io' && request.name == '{{ $name }}'
       message: kube-retain may only try a write as a dry run
       reason: Forbidden
 ---
@@ -56,13 +69,15 @@ aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
         kube-retain.dev/aggregate-to-checks: {{ $name }}
-{{- range list "-checks" "-more-checks" }}
+{{- /* On a hub, this label keeps every propagation policy off the bindings. karmada-checks.yaml sends them. */}}
+{{- $labels := ternary (dict "resourcetemplate.karmada.io/claimed-by" "kube-retain") (dict) .Values.karmada.hub }}
+{{- range $binding, $role := dict "-dry-runs" "-checks" "-more-dry-runs" "-more-checks" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "kube-retain.metadata" (dict "root" $ "suffix" . "clusterScoped" true) | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}{{ . }}}
+  {{- include "kube-retain.metadata" (dict "root" $ "suffix" $binding "labels" $labels "clusterScoped" true) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}{{ $role }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
 {{- end }}

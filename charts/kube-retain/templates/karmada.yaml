@@ -4,17 +4,12 @@
 {{- end }}
 {{- $name := include "kube-retain.name" . }}
 {{- $ours := dict "matchLabels" (include "kube-retain.selector" . | fromYaml) }}
-{{- /* A taint must not take the webhook from workloads that tolerate it, nor keep a new policy from them. */}}
-{{- $anyTaint := list (dict "operator" "Exists") }}
-{{- $placement := dict "clusterAffinity" (.Values.karmada.clusterAffinity | default dict) "clusterTolerations" $anyTaint "replicaScheduling" (dict "replicaSchedulingType" "Duplicated") }}
-{{- $webhooks := list "MutatingWebhookConfiguration" "ValidatingWebhookConfiguration" }}
-{{- $suffixes := dict "ClusterRole" (list "" "-hold" "-checks" "-more-checks") "ClusterRoleBinding" (list "" "-checks" "-more-checks") }}
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
 metadata:
   {{- include "kube-retain.metadata" (dict "root" .) | nindent 2 }}
 spec:
-  placement: {{ toJson $placement }}
+  placement: {{ include "kube-retain.placement" . }}
   conflictResolution: Overwrite
   resourceSelectors:
     {{- range $apiVersion, $kinds := dict
@@ -42,29 +37,25 @@ kind: ClusterPropagationPolicy
 metadata:
   {{- include "kube-retain.metadata" (dict "root" . "clusterScoped" true) | nindent 2 }}
 spec:
-  placement: {{ toJson $placement }}
+  placement: {{ include "kube-retain.placement" . }}
   conflictResolution: Overwrite
   resourceSelectors:
-    {{- range $apiVersion, $kinds := dict
-      "rbac.authorization.k8s.io/v1" (list "ClusterRole" "ClusterRoleBinding")
-      "admissionregistration.k8s.io/v1" (concat $webhooks (list "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding"))
-    }}
-    {{- range $kind := $kinds }}
-    {{- range get $suffixes $kind | default (list "") }}
-    - {apiVersion: {{ $apiVersion }}, kind: {{ $kind }}, name: {{ $name }}{{ . }}}
+    {{- range list "" "-hold" "-checks" "-more-checks" }}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ $name }}{{ . }}}
     {{- end }}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ $name }}}
+    {{- range list "MutatingWebhookConfiguration" "ValidatingWebhookConfiguration" "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding" }}
+    - {apiVersion: admissionregistration.k8s.io/v1, kind: {{ . }}, name: {{ $name }}}
     {{- end }}
-    {{- end }}
-    - {apiVersion: kube-retain.dev/v1alpha1, kind: RetentionPolicy}
 ---
 # The CRDs go to every member, whatever karmada.clusterAffinity says, and stay there. Deleting one would delete the
-# member's own policies and holds, and Karmada schedules a policy only to members that already have its CRD.
+# member's own policies and holds.
 apiVersion: policy.karmada.io/v1alpha1
 kind: ClusterPropagationPolicy
 metadata:
   {{- include "kube-retain.metadata" (dict "root" . "suffix" "-crds" "clusterScoped" true) | nindent 2 }}
 spec:
-  placement: {clusterAffinity: {}, clusterTolerations: {{ toJson $anyTaint }}}
+  placement: {clusterAffinity: {}, clusterTolerations: [{operator: Exists}]}
   conflictResolution: Overwrite
   preserveResourcesOnDeletion: true
   resourceSelectors:

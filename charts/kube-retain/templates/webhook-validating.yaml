@@ -15,18 +15,3 @@ webhooks:
     matchConditions:
       {{- . | nindent 6 }}
     {{- end }}
-  {{- if and .Values.karmada.hub (include "kube-retain.checksMerges" .) }}
-  # Karmada gives a member older than 1.30 the right to try updates, but not the ValidatingAdmissionPolicy that guards it.
-  # So this guards it too. Nothing is served at its path, and so every write that it matches is refused.
-  - name: guard.kube-retain.dev
-    {{- include "kube-retain.webhookClient" (dict "root" . "path" "/only-dry-runs") | nindent 4 }}
-    failurePolicy: Fail
-    sideEffects: None
-    rules:
-      - {operations: [CREATE, UPDATE, DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], scope: "*"}
-    matchConditions:
-      - name: by-kube-retain
-        expression: {{ include "kube-retain.isOurAccount" . | quote }}
-      - name: a-real-write
-        expression: {{ printf "!(%s)" (include "kube-retain.isAllowedWrite" .) | quote }}
-  {{- end }}

@@ -6,7 +6,6 @@ use std::io::Write;
 use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
-use jiff::Timestamp;
 use kube::{Api, Client, ResourceExt};
 
 use super::findings::{Finding, Findings, Report, failure, note, ok};
@@ -18,6 +17,10 @@ use crate::cluster::request::{self, ApiError, ask};
 
 /// The chart's webhooks need `matchConditions`.
 const OLDEST_MINOR_VERSION: u32 = 28;
+/// A ValidatingAdmissionPolicy guards the right to check merges, and a member gets the right only with it.
+const OLDEST_MINOR_VERSION_WITH_CHECKS: u32 = 30;
+/// The chart's ClusterPropagationPolicy for RetentionPolicies. Its name is the same for every release.
+const CHARTS_PROPAGATION_POLICY: &str = "retentionpolicies.kube-retain.dev";
 const CLAIMED_BY: &str = "clusterpropagationpolicy.karmada.io/name";
 const WEBHOOK_CONFIGURATION: &str = "MutatingWebhookConfiguration";
 
@@ -83,7 +86,7 @@ impl Hub<'_> {
             Check { topic: "release", findings: Ok(self.check_release(member, &installation)) },
             Check { topic: "endpoints", findings: endpoints::check(&installation, &kubectl).await },
             Check { topic: "certificate", findings: certificate::check(&installation, &kubectl).await },
-            Check { topic: "policies", findings: self.check_policies(&installation).await },
+            Check { topic: "policies", findings: self.check_policies(member, &installation).await },
             Check { topic: "checked merges", findings: checked_merges::check(&installation).await },
             Check { topic: "exports", findings: exports::check(self.client, member, &works).await },
             Check { topic: "holds", findings: holds::check(&installation, None).await },
@@ -132,30 +135,20 @@ impl Hub<'_> {
         findings
     }
 
-    async fn check_policies(&self, installation: &Installation) -> Findings {
+    async fn check_policies(&self, member: &Member, installation: &Installation) -> Findings {
         let present = installation.stored_policies().await?;
         let is_missing = |wanted: &&StoredPolicy| present.iter().all(|one| one.metadata.name != wanted.metadata.name);
-        let findings = self.policies.iter().filter(is_missing).map(|policy| self.missing_policy(policy)).collect();
+        let findings = self.policies.iter().filter(is_missing).map(|policy| missing_policy(member, policy)).collect();
         policies::check_with(installation, &present, findings).await
     }
+}
 
-    fn missing_policy(&self, policy: &StoredPolicy) -> Finding {
-        let what = format!("the hub's policy {} is missing", policy.name_any());
-        match policy.annotations().get(CLAIMED_BY) {
-            None => failure(what, "Nothing on the hub propagates it. The chart does with --set karmada.hub=true."),
-            Some(claimant) if *claimant != self.options.webhook_config => {
-                note(what, format!("Your ClusterPropagationPolicy {claimant} decides which members get it."))
-            }
-            Some(_) => {
-                let binding = binding_name("RetentionPolicy", &policy.name_any());
-                let patch = format!(r#"{{"spec":{{"rescheduleTriggeredAt":"{:.0}"}}}}"#, Timestamp::now());
-                let remedy = format!(
-                    "Karmada passes over a member that has no CRD yet, and does not look again. Make it look:\n\
-                     kubectl patch clusterresourcebinding {binding} --type merge --patch '{patch}'"
-                );
-                failure(what, remedy)
-            }
-        }
+fn missing_policy(member: &Member, policy: &StoredPolicy) -> Finding {
+    let what = format!("the hub's policy {} is missing", policy.name_any());
+    match policy.annotations().get(CLAIMED_BY).map(String::as_str) {
+        None => failure(what, "Nothing on the hub propagates it. The chart does with --set karmada.hub=true."),
+        Some(CHARTS_PROPAGATION_POLICY) => failure(what, see_works(member)),
+        Some(claimant) => note(what, format!("The ClusterPropagationPolicy {claimant} decides which members get it.")),
     }
 }
 
@@ -170,13 +163,17 @@ fn see_works(member: &Member) -> String {
 /// `version` is as in `v1.31.2-eks-7f9249a`.
 fn check_version(version: &str) -> Finding {
     let minor = version.strip_prefix("v1.").and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
-    if minor.is_none_or(|minor| minor >= OLDEST_MINOR_VERSION) {
-        return ok(version);
+    match minor {
+        Some(..OLDEST_MINOR_VERSION) => failure(
+            format!("{version} is older than 1.{OLDEST_MINOR_VERSION}, which the webhook's matchConditions need"),
+            "Upgrade the member, or list it in the chart value karmada.clusterAffinity.exclude.",
+        ),
+        Some(OLDEST_MINOR_VERSION..OLDEST_MINOR_VERSION_WITH_CHECKS) => note(
+            format!("{version} is older than 1.{OLDEST_MINOR_VERSION_WITH_CHECKS}, so no merge is checked there"),
+            "Upgrade the member. Until then it gets no right to try updates, since nothing could limit that to dry runs.",
+        ),
+        _ => ok(version),
     }
-    failure(
-        format!("{version} is older than 1.{OLDEST_MINOR_VERSION}, which the webhook's matchConditions need"),
-        "Upgrade the member, or list it in the chart value karmada.clusterAffinity.exclude.",
-    )
 }
 
 fn tag_of(image: &str) -> &str {

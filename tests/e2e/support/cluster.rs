@@ -38,6 +38,16 @@ impl Cluster {
     }
 
     pub fn start_with(controllers: &str, flags: &[&str]) -> Self {
+        Self::start_programs("", controllers, flags)
+    }
+
+    /// Kubernetes 1.25, which drops a webhook's `matchConditions` and has no ValidatingAdmissionPolicy.
+    pub fn start_old(controllers: &str) -> Self {
+        Self::start_programs("-1.25", controllers, &[])
+    }
+
+    /// `suffix` follows the names of Kubernetes' programs on PATH.
+    fn start_programs(suffix: &str, controllers: &str, flags: &[&str]) -> Self {
         let folder = Folder::new();
         let [certificate, key, ca] = folder.certificate("apiserver", "localhost");
         folder.openssl("ecparam -name prime256v1 -genkey -noout -out accounts.key");
@@ -49,7 +59,7 @@ impl Cluster {
         let mut etcd = Command::new("etcd");
         etcd.args(["--data-dir", &folder.path("etcd"), "--unsafe-no-fsync", "--listen-peer-urls", &peer]);
         etcd.args(["--listen-client-urls", &store, "--advertise-client-urls", &store]);
-        let mut apiserver = Command::new("kube-apiserver");
+        let mut apiserver = Command::new(format!("kube-apiserver{suffix}"));
         apiserver.args(["--etcd-servers", &store, "--secure-port", &port.to_string(), "--token-auth-file", &tokens]);
         apiserver.args(["--tls-cert-file", &certificate, "--tls-private-key-file", &key, "--authorization-mode=RBAC"]);
         apiserver.args(["--service-account-key-file", &signer, "--service-account-signing-key-file", &signer]);
@@ -79,7 +89,7 @@ impl Cluster {
         };
         cluster.wait_until_ready();
         cluster.controllers = (!controllers.is_empty()).then(|| {
-            let mut manager = Command::new("kube-controller-manager");
+            let mut manager = Command::new(format!("kube-controller-manager{suffix}"));
             manager.args(["--kubeconfig", &cluster.kubeconfig, "--controllers", controllers, "--leader-elect=false"]);
             Process::spawn(
                 manager.args(["--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500"]),

@@ -16,7 +16,7 @@ pub const CONFIGURATION: &str = "/apis/admissionregistration.k8s.io/v1/mutatingw
 
 const CHART: &str = "charts/kube-retain";
 /// The commit of the last release.
-const RELEASED: &str = "4f1d8e2";
+const RELEASED: &str = "61e86df";
 
 /// Values that turn on each optional part of the chart.
 pub fn every_feature() -> Value {
@@ -60,12 +60,16 @@ pub struct Release {
 }
 
 impl Release {
+    pub const CONTROLLERS: &str =
+        "deployment,replicaset,endpointslice,serviceaccount,garbagecollector,clusterrole-aggregation";
+
     /// Nothing is installed yet.
     pub fn prepare(helm: &'static str, apiserver_flags: &[&str]) -> Self {
-        let cluster = Cluster::start_with(
-            "deployment,replicaset,endpointslice,serviceaccount,garbagecollector,clusterrole-aggregation",
-            apiserver_flags,
-        );
+        Self::prepare_in(Cluster::start_with(Self::CONTROLLERS, apiserver_flags), helm)
+    }
+
+    /// The cluster must run `CONTROLLERS`.
+    pub fn prepare_in(cluster: Cluster, helm: &'static str) -> Self {
         cluster.kubectl("create namespace retain-system");
         cluster.kubectl("label namespace retain-system pod-security.kubernetes.io/enforce=restricted");
         let node = Arc::new(Mutex::new(Node::new(cluster.api.clone())));
@@ -109,18 +113,10 @@ impl Release {
         self.helm_upgrade(&self.cluster.folder.path(CHART), "--reset-values", &self.values);
     }
 
-    /// Today's chart, with no wait for the rollout.
-    pub fn try_upgrade(&self, flag: &str) -> Finished {
-        run(
-            self.cluster.tool(self.helm).args([
-                "upgrade",
-                "kube-retain",
-                &project(CHART),
-                "--namespace=retain-system",
-                flag,
-            ]),
-            "",
-        )
+    /// To the revision before this one.
+    pub fn roll_back(&self) {
+        run(self.cluster.tool(self.helm).args(["rollback", "kube-retain", "--namespace=retain-system"]), "").success();
+        self.wait_for_rollout();
     }
 
     fn helm_upgrade(&self, chart: &str, earlier_values: &str, values: &Value) {
@@ -128,6 +124,11 @@ impl Release {
         helm.args(["upgrade", "--install", "kube-retain", chart, "--namespace=retain-system"]);
         run(helm.args([earlier_values, "--values=-"]), values.to_string()).success();
         self.wait_for_rollout();
+    }
+
+    /// The chart's objects with this release's ports and these values.
+    pub fn render(&self, values: Value) -> Vec<Value> {
+        render(merged(self.values.clone(), values))
     }
 
     pub fn wait_for_rollout(&self) {
