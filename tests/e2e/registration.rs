@@ -146,26 +146,11 @@ fn the_right_to_update_is_never_rendered_without_its_guard() {
             "--set=karmada.hub=true",
         ];
         let text = run(std::process::Command::new("helm4").args(words), "").success();
-        let parts = ["verbs: [update]", "\nkind: ValidatingAdmissionPolicyBinding", "guard.kube-retain.dev"];
+        let parts = ["verbs: [update]", "\nkind: ValidatingAdmissionPolicyBinding"];
         assert_eq!(
             (parts.map(|part| text.contains(part)), text.contains("--no-check-merges")),
-            ([is_checked; 3], !is_checked),
+            ([is_checked; 2], !is_checked),
             "{version} {values}"
         );
     }
-}
-
-/// A member older than 1.30 gets no admission policy from its hub.
-#[test]
-fn a_hubs_chart_guards_the_right_with_a_webhook_too() {
-    let cluster = Cluster::start("");
-    cluster
-        .kubectl_apply(of_kind(&render(json!({"karmada": {"hub": true}})), "ValidatingWebhookConfiguration"))
-        .success();
-    let settings = cluster.api.create(&config_map("settings", json!({})));
-    let update = |user, query: &str| {
-        cluster.api.as_user(user, "test").send("PUT", &format!("{}{query}", path_of(&settings)), &settings).unwrap()
-    };
-    wait_until("the guard", || update(REPLICA, "").body.contains("guard.kube-retain.dev"));
-    assert_eq!([update(REPLICA, "?dryRun=All").status, update("someone", "").status], [200, 200]);
 }

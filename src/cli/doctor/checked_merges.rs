@@ -1,8 +1,6 @@
 //! For which kinds the webhook may ask the API server whether a merge is valid, and whether that right is guarded.
 
-use k8s_openapi::api::admissionregistration::v1::{
-    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration,
-};
+use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
 use kube::Api;
 use kube::api::PostParams;
@@ -63,12 +61,8 @@ async fn may_update(installation: &Installation, user: &str, kind: &Kind) -> Res
     Ok(answer.status.is_some_and(|status| status.allowed))
 }
 
-/// A hub's chart also has a webhook entry for that, since a member may be too old for the policy.
 async fn is_guarded(Installation { client, .. }: &Installation, name: &str) -> Result<bool, ApiError> {
-    let validating = ask_if_there(Api::<ValidatingWebhookConfiguration>::all(client.clone()).get(name)).await?;
-    Ok(validating.and_then(|one| one.webhooks).iter().flatten().any(|webhook| webhook.name == "guard.kube-retain.dev")
-        || (ask_if_there(Api::<ValidatingAdmissionPolicy>::all(client.clone()).get_metadata(name)).await?.is_some()
-            && ask_if_there(Api::<ValidatingAdmissionPolicyBinding>::all(client.clone()).get_metadata(name))
-                .await?
-                .is_some()))
+    let policy = ask_if_there(Api::<ValidatingAdmissionPolicy>::all(client.clone()).get_metadata(name)).await?;
+    let binding = ask_if_there(Api::<ValidatingAdmissionPolicyBinding>::all(client.clone()).get_metadata(name)).await?;
+    Ok(policy.is_some() && binding.is_some())
 }
