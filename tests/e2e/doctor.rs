@@ -58,7 +58,9 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
             "policies: 1 in force",
         ],
     );
-    assert!(!healthy.contains("calm"));
+    assert!(!healthy.contains("calm") && !healthy.contains("can go unchecked"));
+    cluster.forbid_unless(&nightly, "!request.userInfo.username.endsWith(':kube-retain')");
+    assert_has(doctor(&release, &[]).success(), &["those of cronjobs can go unchecked", "exemptions"]);
 
     join("fleet");
     let stranger = "system:serviceaccount:fleet:karmada-member1";

@@ -110,6 +110,10 @@ fn the_deepest_and_largest_objects_are_still_protected() {
         // A baseline may take 64 KiB. Repeating either object would take far more.
         assert!(patch.len() < 70_000, "the patch has {} bytes", patch.len());
     }
+    let numbers =
+        String::from_utf8(large).unwrap().replace(r#""args":["#, &format!(r#""args":[{}"#, "0,".repeat(1_100_000)));
+    let refusal = webhook.post(numbers.as_bytes());
+    assert_eq!((refusal.status, refusal.body.trim()), (413, "the review has over 2000000 values"));
 }
 
 #[test]

@@ -165,3 +165,25 @@ fn release_also_works_where_handing_a_field_to_the_syncer_would_not() {
     cluster.kube_retain("release secret/token").success();
     assert_eq!(member.sync(Style::Apply, &secret("aHVi"))["data"]["token"], "aHVi");
 }
+
+#[test]
+fn the_commands_read_and_write_an_object_that_is_nested_too_deeply_to_merge() {
+    let deep = format!("{}1{}", r#"{"a":"#.repeat(400), "}".repeat(400));
+    let widget = object("example.com/v1", "Widget", json!({"spec": {"deep": "DEEP", "size": 1}}));
+    let member = Member::start(&[policy("sizes", &widget, json!({"rules": [{"path": "spec"}]}))], &[]);
+    let cluster = &member.cluster;
+    cluster.install_custom_kind("example.com", "v1", "Widget");
+    cluster.kubectl("delete mutatingwebhookconfiguration kube-retain");
+    cluster.register_for_all("kube-retain", member.webhook.address, &member.webhook.ca(), json!({}));
+    cluster.wait_until_reviewed(&cluster.api.karmada());
+    let file = cluster.folder.write("deep.json", widget.to_string().replace(r#""DEEP""#, &deep));
+    cluster.kubectl(&format!("apply --server-side --field-manager=kustomize-controller -f {file}"));
+    cluster.kubectl(r#"patch widget/any --type=merge --patch={"spec":{"size":2}}"#);
+
+    let name = "widgets.example.com/any";
+    assert_eq!(Vec::from_iter(cluster.status(name).iter().map(|row| &row["path"])), ["spec.size"]);
+    assert_has(cluster.kube_retain(&format!("explain {name}")).success(), &["spec.size"]);
+    cluster.kube_retain(&format!("hold {name} --for=1m --reason=deep")).success();
+    cluster.kube_retain(&format!("release {name}")).success();
+    assert_eq!(cluster.kubectl("get widget/any -o jsonpath={.spec}").trim(), format!(r#"{{"deep":{deep},"size":1}}"#));
+}

@@ -211,6 +211,32 @@ fn the_reason_for_a_secrets_refusal_is_not_passed_on() {
     assert!(!warnings.contains(FORBIDDEN_MESSAGE), "{warnings}");
 }
 
+/// The account may not read the kind, so only the webhook can give its dry run the latest `resourceVersion`.
+#[test]
+fn a_controller_that_keeps_writing_the_status_gets_no_apply_refused() {
+    let cluster = cluster();
+    cluster.install_custom_kind("example.com", "v1", "Widget");
+    let webhook = start(&cluster, &account(&cluster, "replicas", "widgets.example.com"));
+    let rule = json!({"apiGroups": ["example.com"], "apiVersions": ["v1"], "resources": ["widgets"]});
+    let chart = render(json!({"syncers": {"flux": true}, "webhook": {"extraRules": [rule]}}));
+    cluster.register_as_rendered(&chart, webhook.address, &webhook.ca());
+    let widget = |hub: u32| object("example.com/v1", "Widget", json!({"spec": {"hub": hub, "tuned": 1}}));
+    Style::Apply.sync(&cluster.api, &widget(0)).unwrap().json();
+    cluster.api.patch(&path_of(&widget(0)), json!({"spec": {"tuned": 2}}));
+
+    let results = std::thread::scope(|scope| {
+        let applies =
+            scope.spawn(|| Vec::from_iter((1..=15).map(|hub| Style::Apply.sync(&cluster.api, &widget(hub)).unwrap())));
+        for number in (0..).take_while(|_| !applies.is_finished()) {
+            cluster.api.patch(&path_of(&widget(0)), json!({"status": {"number": number}}));
+            std::thread::sleep(std::time::Duration::from_millis(30));
+        }
+        applies.join().unwrap()
+    });
+    assert!(results.iter().all(|reply| reply.json()["spec"]["tuned"] == 2));
+    assert!(webhook.metric(&["checks_total", "valid"]) >= 15.0);
+}
+
 const FORBIDDEN_MESSAGE: &str = "not so";
 
 impl Cluster {

@@ -3,6 +3,7 @@
 {{- $isSyncer := include "kube-retain.isSyncer" . }}
 {{- $isLeftToRegistered := include "kube-retain.isLeftToRegistered" . }}
 {{- $isOurCheck := include "kube-retain.isDryRunBy" (list "kube-retain-check") }}
+{{- $isOutdated := "has(object.metadata.resourceVersion) && object.metadata.resourceVersion != oldObject.metadata.resourceVersion" }}
 {{- $diffCachers := include "kube-retain.diffCachers" . | fromJsonArray }}
 {{- $isCachedDryRun := include "kube-retain.isDryRunBy" $diffCachers }}
 {{- $newBaseline := include "kube-retain.baselineOf" "object" }}
@@ -20,6 +21,7 @@ webhooks:
   {{- $suffix := ternary ".registered" "" $isRegistered }}
 
   # Merges a syncer's update. Only this entry fails closed: a syncer tries again, whereas a lost value is lost for good.
+  # It also takes our own dry run of a merge if the object has changed since, and gives that the stored resourceVersion.
   - name: retain{{ $suffix }}.kube-retain.dev
     failurePolicy: {{ if eq $.Values.mode "audit" }}Ignore{{ else }}{{ $.Values.webhook.failurePolicy }}{{ end }}
     {{- $common | nindent 4 }}
@@ -28,8 +30,8 @@ webhooks:
     {{- end }}
     matchConditions:
       {{- $onlyInMembers | nindent 6 }}
-      - name: by-a-syncer
-        expression: {{ quote $isSyncer }}
+      - name: by-a-syncer-or-our-outdated-check
+        expression: {{ printf "%s || %s && %s" $isSyncer $isOurCheck $isOutdated | quote }}
       {{- if $diffCachers }}
       - name: no-cached-dry-run
         expression: {{ print "!" $isCachedDryRun | quote }}
