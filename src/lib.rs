@@ -4,8 +4,12 @@
 
 mod cli;
 mod cluster;
+mod drift;
 mod files;
+#[cfg(test)]
+mod layers;
 mod lua;
+mod managed_fields;
 mod object;
 mod policy;
 mod retain;

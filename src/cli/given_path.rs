@@ -1,7 +1,7 @@
 //! A path on the command line, which chooses among an object's differences.
 
+use crate::drift::differences::Difference;
 use crate::object::{Object, Path, PathError};
-use crate::retain::Difference;
 
 #[derive(Clone)]
 pub struct GivenPath {

@@ -12,8 +12,10 @@ use serde::Deserialize;
 use crate::files::documents::Source;
 use crate::object::Globs;
 use crate::policy;
-use crate::retain::builtin::Builtin;
-use crate::retain::{Baselines, Policy, Settings, Syncers};
+use crate::retain::rule::Builtin;
+use crate::retain::rule::policy::Policy;
+use crate::retain::rule::settings::{Baselines, Settings};
+use crate::retain::write::syncers::Syncers;
 
 const DEFAULT_PRESET: &str = "karmada";
 

@@ -23,7 +23,7 @@ use crate::cluster::stopped_writes::{self, Consequence};
 use crate::cluster::tasks::Tasks;
 use crate::cluster::{baseline_key, policies};
 use crate::policy;
-use crate::retain::Baselines;
+use crate::retain::rule::settings::Baselines;
 use crate::server::{self, Checker, Reviewer, Server, Validator};
 use crate::telemetry::metrics::Metrics;
 use crate::telemetry::readiness::Readiness;

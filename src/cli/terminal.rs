@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::object::{FieldPath, Json};
+use crate::object::{FieldPath, Json, Object};
 use crate::policy::NeverSent;
-use crate::retain::Policy;
+use crate::retain::rule::policy::{Policies, Policy};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
@@ -126,4 +126,11 @@ pub fn write_difference(
 
 pub fn yaml(value: &serde_json::Value) -> anyhow::Result<String> {
     Ok(serde_saphyr::to_string(value)?)
+}
+
+/// A hint for when there are policies, but none for the object's kind.
+pub fn no_policy_for(object: &Object<'_>, policies: &Policies) -> Option<String> {
+    let (kind, version) = (object.kind().escape_debug(), object.api_version().escape_debug());
+    let is_missed = policies.all().next().is_some() && policies.for_kind(object).is_empty();
+    is_missed.then(|| format!("no policy targets {kind} in {version}"))
 }

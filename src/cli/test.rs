@@ -9,12 +9,22 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::options::RuleOptions;
-use super::terminal::{BAD, BOLD, DIM, DiffLines, GOOD, NOTE, note_if_never_sent, plain, write_difference};
+use super::terminal::{
+    BAD, BOLD, DIM, DiffLines, GOOD, NOTE, no_policy_for, note_if_never_sent, plain, write_difference,
+};
 use crate::files::documents::{Document, Source};
 use crate::object::{FieldPath, Json, Object};
 use crate::policy;
-use crate::retain::annotations::BASELINE;
-use crate::retain::{self, Outcome, Policies, RuleId, Settings};
+use crate::retain::evidence::Context;
+use crate::retain::ownership::Facts;
+use crate::retain::review::outcome::Outcome;
+use crate::retain::review::sync::{SyncOptions, review_sync};
+use crate::retain::rule::RuleId;
+use crate::retain::rule::policy::Policies;
+use crate::retain::rule::settings::Settings;
+use crate::retain::write;
+use crate::retain::write::marks::BASELINE;
+use crate::retain::write::syncers::Syncers;
 
 /// In an expected object, any value or none will do here.
 const ANYTHING: &str = "{{EXCLUDE}}";
@@ -68,8 +78,8 @@ impl Test {
         for (case, document) in cases.iter().zip(&documents) {
             let name = plain(&case.name);
             match case.run(&settings, &policies)? {
-                Verdict::Holds => writeln!(out, "{GOOD}ok{GOOD:#}    {name}")?,
-                Verdict::Fails(why) => {
+                CaseResult::Holds => writeln!(out, "{GOOD}ok{GOOD:#}    {name}")?,
+                CaseResult::Fails(why) => {
                     failed += 1;
                     writeln!(out, "{BAD}FAIL{BAD:#}  {name} {DIM}({}){DIM:#}", plain(&document.locate("name")))?;
                     write!(out, "{why}")?;
@@ -95,14 +105,14 @@ fn read_case(document: &Document) -> Result<Case> {
     })
 }
 
-enum Verdict {
+enum CaseResult {
     Holds,
     /// With the lines that say why.
     Fails(String),
 }
 
 impl Case {
-    fn run(&self, settings: &Settings, policies: &Policies) -> Result<Verdict> {
+    fn run(&self, settings: &Settings, policies: &Policies) -> Result<CaseResult> {
         let desired = serde_json::to_string(&self.desired_obj)?;
         let observed = serde_json::to_string(&self.observed_obj)?;
         let previous = self.previous_obj.as_ref().map(serde_json::to_string).transpose()?;
@@ -110,29 +120,33 @@ impl Case {
         let observed = Object::parse(&observed)?;
         let previous = previous.as_deref().map(Object::parse).transpose()?;
 
-        let write = retain::Write { previous: previous.as_ref(), ..retain::Write::new(&desired, &observed) };
-        let outcome = retain::review(write, settings, policies);
+        let write = write::Write::new(&desired, &observed);
+        let options = SyncOptions { previous: previous.as_ref(), checked: None };
+        let outcome = review_sync(write, Context::new(settings, policies), options);
         let denial = outcome.denial().map(ToString::to_string);
         let expected = match (&self.output, denial) {
-            (Expected::Denied(part), Some(denial)) if denial.contains(part) => return Ok(Verdict::Holds),
-            (_, Some(denial)) => return Ok(Verdict::Fails(format!("  the write is denied by {}\n", plain(&denial)))),
-            (Expected::Denied(_), None) => return Ok(Verdict::Fails("  the write is not denied\n".into())),
+            (Expected::Denied(part), Some(denial)) if denial.contains(part) => return Ok(CaseResult::Holds),
+            (_, Some(denial)) => {
+                return Ok(CaseResult::Fails(format!("  the write is denied by {}\n", plain(&denial))));
+            }
+            (Expected::Denied(_), None) => return Ok(CaseResult::Fails("  the write is not denied\n".into())),
             (Expected::Retained(object), None) => serde_json::to_string(object)?,
         };
 
         let mut why = Vec::new();
         write_mismatches(&Object::parse(&expected)?, &outcome.result, &mut why)?;
         if why.is_empty() {
-            return Ok(Verdict::Holds);
+            return Ok(CaseResult::Holds);
         }
-        write_hints(&outcome, policies.miss(&observed), &mut why)?;
-        Ok(Verdict::Fails(String::from_utf8(why)?))
+        write_hints(&outcome, no_policy_for(&observed, policies), &mut why)?;
+        Ok(CaseResult::Fails(String::from_utf8(why)?))
     }
 }
 
 fn write_mismatches<'a>(expected: &Object<'a>, actual: &Object<'a>, out: &mut impl Write) -> Result<()> {
     let comparable = |object: &Object<'a>| object.full_body().with_annotation(BASELINE, None);
-    for change in crate::schema::Schema::of(actual, expected).diff(
+    let syncers = &Syncers::default();
+    for change in Facts::of_write(write::Write::new(expected, actual), syncers).diff(
         &FieldPath::default(),
         Some(&comparable(expected)),
         Some(&comparable(actual)),

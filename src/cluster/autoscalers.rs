@@ -14,7 +14,7 @@ use super::request::{self, ApiError};
 use super::watch::{Need, Watch};
 use crate::object::Object;
 use crate::policy::ObjectId;
-use crate::retain::builtin::Autoscaler;
+use crate::retain::evidence::Autoscaler;
 use crate::telemetry::readiness::Gate;
 
 const KEDA_PAUSED: &str = "autoscaling.keda.sh/paused";

@@ -24,7 +24,7 @@ use super::client::FIELD_MANAGER;
 use super::request::{ApiError, ask, ask_if_there};
 use super::watch::Watch;
 use crate::telemetry::readiness::Gate;
-use crate::tls::rotation::{Schedule, Stored};
+use crate::tls::rotation::{CertificateSecret, Schedule};
 use crate::tls::{Pair, Tls};
 
 /// A replica with no certificate at all has less to lose by switching early.
@@ -101,9 +101,9 @@ pub fn bundle_of(webhook: &WebhookClientConfig) -> String {
     as_text(webhook.ca_bundle.as_ref())
 }
 
-pub fn stored_in(secret: Option<&Secret>) -> Stored {
+pub fn stored_in(secret: Option<&Secret>) -> CertificateSecret {
     let data = secret.and_then(|secret| secret.data.as_ref());
-    Stored::from_data(|key| as_text(data.and_then(|data| data.get(key))))
+    CertificateSecret::from_data(|key| as_text(data.and_then(|data| data.get(key))))
 }
 
 fn as_text(bytes: Option<&ByteString>) -> String {
@@ -204,7 +204,7 @@ impl CertificateKeeper {
         Ok(())
     }
 
-    fn switch_once_settled(&self, stored: Stored, progress: &mut Progress) -> Result<()> {
+    fn switch_once_settled(&self, stored: CertificateSecret, progress: &mut Progress) -> Result<()> {
         let settling_time = self.settling_time(progress);
         let signing_key = stored.authority.key.clone();
         progress.published.take_if(|published| published.signing_key != signing_key);

@@ -9,7 +9,7 @@ use super::ready::{REGISTERING, UNAVAILABLE};
 use super::registration::{Registration, is_never_registered};
 use crate::object::Object;
 use crate::policy::NeverSent;
-use crate::retain::Target;
+use crate::retain::rule::policy::Target;
 
 /// What is known of the webhook's registration.
 #[derive(Clone)]

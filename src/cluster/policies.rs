@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::status::Queue;
 use super::watch::{Need, Watch};
 use crate::policy::{self, Origin, PolicyStatus, PolicyStore, RetentionPolicy};
-use crate::retain::{Action, Policy};
+use crate::retain::rule::policy::{Action, Policy};
 use crate::telemetry::readiness::Gate;
 
 /// A script's time limit is longer than this, so a quicker failure is the policy's own fault.

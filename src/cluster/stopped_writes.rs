@@ -13,8 +13,8 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 use super::missed_writes;
 use super::request::{ApiError, ask};
 use crate::policy::{Hold, RetentionHold, StoppedWrite};
-use crate::retain::Raise;
-use crate::retain::marks::RAISING_MANAGER;
+use crate::retain::review::hold::Raise;
+use crate::retain::write::marks::RAISING_MANAGER;
 
 const QUEUE_LENGTH: usize = 256;
 

@@ -18,7 +18,7 @@ use self::limits::Clock;
 use self::pace::Pace;
 use self::sandbox::Sandbox;
 use crate::object::Json;
-use crate::retain::{Script, ScriptError};
+use crate::retain::rule::policy::{Script, ScriptError};
 
 /// The stack that a thread needs in order to read back the deepest result, even in a debug build.
 pub const STACK_BYTES: usize = 8 << 20;

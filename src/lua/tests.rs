@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{LuaScript, limits, pace};
 use crate::object::Json;
 use crate::object::tests::{any_json, seeded};
-use crate::retain::Script;
+use crate::retain::rule::policy::Script;
 use crate::retain::tests::{Case, EARLY, Reviewed, widget, with_metadata};
 
 fn retain(body: &str) -> Value {

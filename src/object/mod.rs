@@ -1,6 +1,8 @@
-//! Kubernetes objects as trees: field paths in them, JSONPaths, list identity and the diff. It knows nothing of rules.
+//! Kubernetes objects as trees: field paths in them, JSONPaths, list identity, digests and the diff. It knows
+//! nothing of rules.
 
 mod diff;
+pub mod digest;
 mod field_path;
 mod glob;
 mod json;
@@ -20,4 +22,7 @@ pub use json::{Json, Layout, MAX_DEPTH, Text};
 pub use lists::ListKey;
 pub use patch::{json_patch, patch_text, pointer};
 pub use path::{Budget, Exhausted, Path, PathError, Selection};
-pub use resource::{ANNOTATIONS, MANAGED_FIELDS, Object, RESOURCE_VERSION, SET_BY_THE_SERVER};
+pub use resource::{
+    ANNOTATIONS, MANAGED_FIELDS, MAX_ANNOTATION_BYTES, Object, REPLICAS, RESOURCE_VERSION, SET_BY_THE_SERVER,
+    annotation_bytes, group_of,
+};

@@ -9,6 +9,10 @@ use super::json::{Json, Layout};
 pub const ANNOTATIONS: &[&str] = &["metadata", "annotations"];
 pub const RESOURCE_VERSION: &[&str] = &["metadata", "resourceVersion"];
 pub const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
+pub const REPLICAS: &[&str] = &["spec", "replicas"];
+
+/// All annotations of an object or a pod together, keys included. Source: `TotalAnnotationSizeLimitB`.
+pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 /// Metadata that the API server fills in or overwrites after admission. Source: `rest.BeforeUpdate`.
 pub const SET_BY_THE_SERVER: &[&str] = &[
@@ -128,4 +132,14 @@ impl<'a> Object<'a> {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.body.str_at(&["metadata", "annotations", key])
     }
+}
+
+/// As the API server counts a map of annotations.
+pub fn annotation_bytes(annotations: &Json<'_>) -> usize {
+    annotations.entries().iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum()
+}
+
+/// The group in an `apiVersion`. That of `v1` is empty.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _version)| group)
 }

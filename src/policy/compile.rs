@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::resource::{Expression, Mode, OnError, Operator, PolicySpec, RuleSpec, Selector};
 use crate::lua::LuaScript;
 use crate::object::{Globs, Path};
-use crate::retain::{Action, Policy, Requirement, Rule, Scope, Script, Spelling, Target};
+use crate::retain::rule::policy::{Action, Policy, Requirement, Scope, Script, Target};
+use crate::retain::rule::{Rule, Spelling};
 
 const OURS: (&str, &str) = ("kube-retain.dev/v1alpha1", "RetentionPolicy");
 const KARMADAS: (&str, &str) = ("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization");

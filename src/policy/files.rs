@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use super::{Origin, PolicyStore, compile};
 use crate::files::documents::{Document, Source};
 use crate::files::reload;
-use crate::retain::Policy;
+use crate::retain::rule::policy::Policy;
 use crate::telemetry::metrics::Metrics;
 
 pub fn load(documents: Vec<Document>) -> Result<Vec<Arc<Policy>>> {

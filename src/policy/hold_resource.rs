@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::holds::{Hold, ObjectId};
-use crate::retain::{Inventory, StoppedFields};
+use crate::drift::inventory::Inventory;
+use crate::drift::stopped::StoppedFields;
 
 /// The annotation in which `kube-retain hold` notes the fields that the object has.
 pub const INVENTORY: &str = "kube-retain.dev/fields";

@@ -9,8 +9,8 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use jiff::Timestamp;
 
 use super::StoppedWrite;
+use crate::drift::inventory::Inventory;
 use crate::object::Object;
-use crate::retain::Inventory;
 
 /// An object, in whichever version of its kind it is read or written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,6 +1,6 @@
 //! The kinds that no webhook ever sees, whatever its configuration says.
 
-use crate::retain::{Policy, Target};
+use crate::retain::rule::policy::{Policy, Target};
 
 /// Webhook configurations and admission policies. Kubernetes exempts them so that a broken webhook can be removed.
 const EXEMPT_GROUP: &str = "admissionregistration.k8s.io";

@@ -7,7 +7,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::retain::{Keep, Target};
+use crate::retain::rule::keep::Keep;
+use crate::retain::rule::policy::Target;
 
 /// Which fields of which objects stay as they are in this cluster when a syncer writes over them.
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]

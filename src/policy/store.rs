@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use super::versions::{Mismatch, Moving, moving};
-use crate::retain::{Policies, Policy, Write};
+use crate::retain::rule::policy::{Policies, Policy};
+use crate::retain::write::Write;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {

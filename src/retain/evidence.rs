@@ -1,36 +1,78 @@
-//! All that tells, in one review, which side changed what.
+//! All that tells which side changed a field: the facts of the write, and the baseline.
 
-use super::baseline::Baseline;
-use super::manifest::Style;
-use super::marks::BASELINE;
-use super::ownership::Ownership;
-use super::{Baselines, Effort, Settings, Write};
-use crate::object::{FieldPath, Json, ListKey};
-use crate::schema::{Node, Schema};
+use crate::object::Object;
+use crate::object::digest::BaselineKey;
+use crate::retain::baseline::Baseline;
+use crate::retain::ownership::Facts;
+use crate::retain::rule::effort::Effort;
+use crate::retain::rule::policy::Policies;
+use crate::retain::rule::settings::{Baselines, Settings};
+use crate::retain::write::Write;
+use crate::retain::write::marks::BASELINE;
+
+/// What scales a workload in this cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Autoscaler {
+    /// A plain HorizontalPodAutoscaler takes a count of zero as being switched off.
+    StopsAtZero,
+    /// KEDA, and an autoscaler with `minReplicas: 0`, scale to zero and back.
+    LeavesZero,
+}
+
+/// What a review is given beside the request.
+#[derive(Clone, Copy)]
+pub struct Context<'c> {
+    pub settings: &'c Settings,
+    pub policies: &'c Policies,
+    pub effort: Effort<'c>,
+    /// The autoscaler that targets the object, if autoscaled replicas are retained.
+    pub autoscaler: Option<Autoscaler>,
+    /// Only the replicas have it.
+    pub baseline_key: Option<&'c BaselineKey>,
+}
+
+impl<'c> Context<'c> {
+    pub fn new(settings: &'c Settings, policies: &'c Policies) -> Self {
+        Self { settings, policies, effort: Effort::Full, autoscaler: None, baseline_key: None }
+    }
+}
 
 pub struct Evidence<'w, 'a> {
-    pub write: Write<'w, 'a>,
-    pub style: Style,
-    pub schema: Schema<'a>,
-    pub ownership: Ownership<'w, 'a>,
+    pub context: Context<'w>,
+    pub facts: Facts<'w, 'a>,
     pub baseline: Option<Baseline<'a>>,
 }
 
 impl<'w, 'a> Evidence<'w, 'a> {
-    pub fn gather(write: Write<'w, 'a>, settings: &'w Settings) -> Self {
-        Self::gather_with(write, settings, &Effort::full())
+    pub fn gather(write: Write<'w, 'a>, context: Context<'w>) -> Self {
+        Self::with_baseline(Facts::of_write(write, &context.settings.syncers), context)
     }
 
-    pub fn gather_with(write: Write<'w, 'a>, settings: &'w Settings, effort: &Effort) -> Self {
-        let ownership = Ownership::new(write, &settings.syncers.managers);
-        let style = Style::of(write, &ownership);
-        let mut evidence = Self { write, style, schema: ownership.schema.clone(), ownership, baseline: None };
-        let stored = write.observed.annotation(BASELINE).filter(|_| settings.baselines != Baselines::Off);
-        evidence.baseline = stored.and_then(|text| Baseline::read(text, &evidence, effort));
-        evidence
+    fn with_baseline(facts: Facts<'w, 'a>, context: Context<'w>) -> Self {
+        let text = facts.write.observed.annotation(BASELINE).filter(|_| context.settings.baselines != Baselines::Off);
+        let baseline = text.and_then(|text| Baseline::read(text, &facts, context.baseline_key, context.effort));
+        Self { context, facts, baseline }
+    }
+}
+
+/// An object as the API server has it, with no write under way. The commands enter the core through this.
+pub struct StoredObject<'s, 'a> {
+    pub object: &'s Object<'a>,
+    pub evidence: Evidence<'s, 'a>,
+}
+
+impl<'s, 'a> StoredObject<'s, 'a> {
+    pub fn new(object: &'s Object<'a>, context: Context<'s>) -> Self {
+        let facts = Facts::of_stored(object, &context.settings.syncers);
+        Self { object, evidence: Evidence::with_baseline(facts, context) }
     }
 
-    pub fn list_key(&self, path: &FieldPath<'a>, node: Node<'_>, versions: &[&[Json<'_>]]) -> ListKey {
-        node.list_key(versions, || self.ownership.list_key(path))
+    /// Whether a syncer writes the object. In any other object, every field would count as a local change.
+    pub fn is_synced(&self) -> bool {
+        self.has_syncers_fields() || self.evidence.baseline.is_some()
+    }
+
+    pub fn has_syncers_fields(&self) -> bool {
+        self.object.managers().any(|manager| self.evidence.context.settings.syncers.managers.matches(manager))
     }
 }

@@ -14,8 +14,8 @@ pub enum Side {
 }
 
 impl Node<'_> {
-    /// What the API server gives this field in the struct `holder`. It fills in no pod's defaults in a custom resource.
-    pub fn default<'a>(self, holder: Option<&Json<'a>>) -> Option<Json<'a>> {
+    /// What the API server gives this field in the struct `parent`. It fills in no pod's defaults in a custom resource.
+    pub fn default<'a>(self, parent: Option<&Json<'a>>) -> Option<Json<'a>> {
         match self.of.default {
             _ if self.is_custom() => None,
             DefaultValue::None => None,
@@ -23,14 +23,14 @@ impl Node<'_> {
             DefaultValue::Number(number) => Some(Json::Number(number.into())),
             DefaultValue::Bool(value) => Some(Json::Bool(value)),
             DefaultValue::Json(text) => Json::parse(text).ok(),
-            DefaultValue::From(source, derive) => derive(holder.and_then(|holder| holder.get(source))),
+            DefaultValue::From(source, derive) => derive(parent.and_then(|parent| parent.get(source))),
         }
     }
 
     /// Whether to leave the field out would come to the same.
-    pub fn means_nothing<'a>(self, value: &Json<'a>, holder: Option<&Json<'a>>) -> bool {
-        let is_hollow = || value.entries().iter().all(|(key, child)| self.field(key).means_nothing(child, Some(value)));
-        self.default(holder).as_ref() == Some(value) || (self.is_absent_when_empty() && value.is_map() && is_hollow())
+    pub fn equals_absent<'a>(self, value: &Json<'a>, parent: Option<&Json<'a>>) -> bool {
+        let is_hollow = || value.entries().iter().all(|(key, child)| self.field(key).equals_absent(child, Some(value)));
+        self.default(parent).as_ref() == Some(value) || (self.is_absent_when_empty() && value.is_map() && is_hollow())
     }
 
     pub fn is_absent_when_empty(self) -> bool {
@@ -38,8 +38,8 @@ impl Node<'_> {
     }
 
     /// The value without all that means nothing. This is the form that a baseline stores.
-    pub fn meaning<'a>(self, value: &Json<'a>, holder: Option<&Json<'a>>) -> Option<Json<'a>> {
-        (!self.means_nothing(value, holder)).then(|| self.without_defaults(value))
+    pub fn normalized<'a>(self, value: &Json<'a>, parent: Option<&Json<'a>>) -> Option<Json<'a>> {
+        (!self.equals_absent(value, parent)).then(|| self.without_defaults(value))
     }
 
     /// The same for a value that stays whatever is left of it, such as an item.
@@ -49,10 +49,10 @@ impl Node<'_> {
             _ if has_no_table || self.shape() == Shape::FreeMap => value.clone(),
             Json::List(items) => Json::List(items.iter().map(|item| self.item().without_defaults(item)).collect()),
             Json::Map(entries) => {
-                let meant = entries
+                let normalized = entries
                     .iter()
-                    .filter_map(|(key, child)| Some((key.clone(), self.field(key).meaning(child, Some(value))?)));
-                Json::Map(meant.collect())
+                    .filter_map(|(key, child)| Some((key.clone(), self.field(key).normalized(child, Some(value))?)));
+                Json::Map(normalized.collect())
             }
             _ => value.clone(),
         }

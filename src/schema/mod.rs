@@ -4,8 +4,10 @@
 //! docs/merging.md has the same tables for users.
 
 mod compare;
+pub mod empty_structs;
 mod kinds;
 mod pod;
+pub mod size;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -19,7 +21,7 @@ pub use self::compare::Side;
 pub use self::types::Shape;
 use self::types::{DefaultValue, Type, UNKNOWN};
 pub use self::union::Union;
-use crate::object::{Change, FieldPath, Fingerprint, Json, ListKey, Object, Step, diff};
+use crate::object::{FieldPath, Fingerprint, Json, ListKey, Object, Step};
 
 pub const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
@@ -71,11 +73,6 @@ impl<'a> Schema<'a> {
             Some((parent, Step::Item { .. })) => self.at(parent).item(),
             None => self.root(),
         }
-    }
-
-    /// A diff that follows items by the keys that the schema gives them.
-    pub fn diff(&self, path: &FieldPath<'a>, before: Option<&Json<'a>>, after: Option<&Json<'a>>) -> Vec<Change<'a>> {
-        diff(path, before, after, &|list, versions| self.at(list).list_key(versions, || None))
     }
 }
 

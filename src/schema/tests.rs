@@ -15,7 +15,7 @@ fn a_custom_resource_has_a_pods_schema_only_inside_a_pod_template() {
     spec["storage"] = json!({"spec": {"volumes": [{"name": "v"}]}});
     with_schema(&json!({"apiVersion": "example.com/v1", "kind": "Widget", "spec": spec}), |schema, _| {
         let spec = schema.root().field("spec");
-        let unions = |holder: Node<'_>| holder.field("volumes").item().unions().len();
+        let unions = |parent: Node<'_>| parent.field("volumes").item().unions().len();
         let in_template = spec.field("workers").item().field("template").field("spec");
         assert_eq!([unions(spec), unions(spec.field("storage").field("spec")), unions(in_template)], [0, 0, 1]);
         assert_eq!(in_template.field("restartPolicy").default(None), None);
@@ -35,8 +35,12 @@ fn the_pull_policys_default_depends_on_the_image() {
         for policy in ["Always", "IfNotPresent"] {
             let containers = json!([{"name": "app", "image": image, "imagePullPolicy": policy}]);
             let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": containers}});
-            let meant = with_schema(&pod, |schema, body| schema.root().without_defaults(body).to_value());
-            assert_eq!(meant["spec"]["containers"][0].get("imagePullPolicy").is_none(), policy == default, "{image}");
+            let normalized = with_schema(&pod, |schema, body| schema.root().without_defaults(body).to_value());
+            assert_eq!(
+                normalized["spec"]["containers"][0].get("imagePullPolicy").is_none(),
+                policy == default,
+                "{image}"
+            );
         }
     }
 }

@@ -25,8 +25,8 @@ impl Union {
     }
 
     /// The members that a struct has.
-    pub fn part_of<'a>(&self, holder: Option<&Json<'a>>) -> Json<'a> {
-        holder.unwrap_or(&Json::Null).filtered(|field| self.has(field))
+    pub fn part_of<'a>(&self, parent: Option<&Json<'a>>) -> Json<'a> {
+        parent.unwrap_or(&Json::Null).filtered(|field| self.has(field))
     }
 
     /// Whether two versions of the struct have made different choices. With the same choice, they merge by field.
@@ -36,8 +36,8 @@ impl Union {
                 one.beside(other).any(|(field, one, other)| one.is_some() != other.is_some() && self.has(field))
             }
             Self::Discriminated { discriminator, .. } => {
-                let choice = |holder: &Json<'a>| {
-                    holder.get(discriminator).cloned().or_else(|| node.field(discriminator).default(Some(holder)))
+                let choice = |parent: &Json<'a>| {
+                    parent.get(discriminator).cloned().or_else(|| node.field(discriminator).default(Some(parent)))
                 };
                 choice(one) != choice(other)
             }

@@ -9,8 +9,9 @@ use serde_json::ser::Formatter;
 
 use crate::cluster::check::CHECK_MANAGER;
 use crate::object::{Json, Layout, Object, Text};
-use crate::retain::{Syncers, Write, Writer};
-use crate::telemetry::metrics::Side;
+use crate::retain::write::Write;
+use crate::retain::write::syncers::{Syncers, Writer};
+use crate::telemetry::metrics::WriterKind;
 use crate::telemetry::report;
 
 /// A long line of cause must not push the policy's name out of the writer's log.
@@ -31,7 +32,7 @@ static REVIEW: Layout = Layout::Fields(&[(
 )]);
 
 /// What a request means to us.
-pub enum Matter<'w, 'a> {
+pub enum RequestKind<'w, 'a> {
     /// A syncer's, of the object itself. Only here are values retained.
     Update(Write<'w, 'a>),
     /// A syncer's.
@@ -42,7 +43,7 @@ pub enum Matter<'w, 'a> {
     /// kube-retain's own dry run of a merge.
     Check(Write<'w, 'a>),
     Other {
-        side: Side,
+        side: WriterKind,
         why: &'static str,
     },
 }
@@ -103,31 +104,33 @@ impl<'a> Request<'a> {
         Writer { user: self.text(&["userInfo", "username"]), groups: &self.groups, manager }
     }
 
-    pub fn matter(&self, syncers: &Syncers) -> Matter<'_, 'a> {
+    pub fn classify(&self, syncers: &Syncers) -> RequestKind<'_, 'a> {
         let writer = self.writer();
-        let side = if syncers.include(writer) { Side::Syncer } else { Side::Local };
+        let side = if syncers.include(writer) { WriterKind::Syncer } else { WriterKind::Local };
         let write = |desired, observed| Write {
             field_manager: writer.manager,
             is_dry_run: self.is_dry_run(),
             ..Write::new(desired, observed)
         };
         if !self.text(&["subResource"]).is_empty() {
-            return Matter::Other { side, why: "it is for a subresource" };
+            return RequestKind::Other { side, why: "it is for a subresource" };
         }
         match (self.text(&["operation"]), &self.object, &self.old_object) {
             ("UPDATE", Some(desired), Some(observed)) => {
                 if self.is_dry_run() && writer.manager == Some(CHECK_MANAGER) {
-                    Matter::Check(write(desired, observed))
-                } else if side == Side::Local || syncers.is_a_person(writer, desired, observed) {
-                    Matter::LocalUpdate(write(desired, observed))
+                    RequestKind::Check(write(desired, observed))
+                } else if side == WriterKind::Local || syncers.is_a_person(writer, desired, observed) {
+                    RequestKind::LocalUpdate(write(desired, observed))
                 } else {
-                    Matter::Update(write(desired, observed))
+                    RequestKind::Update(write(desired, observed))
                 }
             }
-            ("UPDATE", ..) => Matter::Other { side, why: "it lacks one of its objects" },
-            ("CREATE", Some(desired), _) if side == Side::Syncer => Matter::Creation(write(desired, &self.nothing)),
-            ("DELETE", _, Some(observed)) if side == Side::Syncer => Matter::Deletion(observed),
-            _ => Matter::Other { side, why: "it is no UPDATE" },
+            ("UPDATE", ..) => RequestKind::Other { side, why: "it lacks one of its objects" },
+            ("CREATE", Some(desired), _) if side == WriterKind::Syncer => {
+                RequestKind::Creation(write(desired, &self.nothing))
+            }
+            ("DELETE", _, Some(observed)) if side == WriterKind::Syncer => RequestKind::Deletion(observed),
+            _ => RequestKind::Other { side, why: "it is no UPDATE" },
         }
     }
 

@@ -10,9 +10,9 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 use super::intake::Deadline;
-use super::searches::{Attempt, Progress, Searches, Verdict};
+use super::searches::{Attempt, PendingVerdict, Searches, Verdict};
 use crate::cluster::check::{DryRuns, NoVerdict};
-use crate::retain::Check;
+use crate::retain::validity::check::Check;
 
 /// What all searches may hold together.
 const SEARCH_POOL_BYTES: usize = 32 << 20;
@@ -54,7 +54,7 @@ impl Checker {
         &self,
         Question { check, path, attempt }: Question,
         deadline: Deadline,
-    ) -> Result<Progress, NoVerdict> {
+    ) -> Result<PendingVerdict, NoVerdict> {
         let bytes = check.bytes().clamp(MIN_SEARCH_BYTES, SEARCH_POOL_BYTES);
         let share = deadline.acquire(&self.pool, bytes).await.map_err(|_| NoVerdict::OutOfTime)?;
         let mut searches = self.searches();

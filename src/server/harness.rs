@@ -8,7 +8,8 @@ use super::reviewer::{Cost, Progress, Reviewed, Reviewer};
 use crate::files::documents::Source;
 use crate::object::Globs;
 use crate::policy::{self, Origin, PolicyStore};
-use crate::retain::{Settings, Syncers};
+use crate::retain::rule::settings::Settings;
+use crate::retain::write::syncers::Syncers;
 use crate::telemetry::metrics::Metrics;
 
 /// The server without its transport, with Karmada as the syncer.

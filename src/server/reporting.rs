@@ -5,10 +5,16 @@ use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
 use crate::object::{Change, FieldPath, Json, Object, Operation, RESOURCE_VERSION, patch_text};
 use crate::policy::{Hold, Moving};
-use crate::retain::builtin::Builtin;
-use crate::retain::{self, Check, Checked, Failure, Kept, Outcome, RuleId, Syncers, Write};
+use crate::retain::merge::draft::Kept;
+use crate::retain::ownership::Facts;
+use crate::retain::plan::problems::Failure;
+use crate::retain::review::outcome::Outcome;
+use crate::retain::rule::{Builtin, RuleId};
+use crate::retain::validity::check::{Check, Checked};
+use crate::retain::write::Write;
+use crate::retain::write::syncers::Syncers;
 use crate::telemetry::event::ObjectEvent;
-use crate::telemetry::metrics::{Metrics, Side, Verdict};
+use crate::telemetry::metrics::{Metrics, ReviewOutcome, WriterKind};
 use crate::telemetry::report::{self, Report};
 
 /// Never 409 or 422. Flux takes both for an immutable field, and with `spec.force` deletes the object.
@@ -37,8 +43,8 @@ const AUDITED: Wording =
     Wording { verb: "in audit mode would have kept", rules_key: "audit-rules", paths_key: "audit-paths" };
 
 impl<'a> Reporting<'_, 'a> {
-    pub fn untouched(&self, side: Side) -> Answer {
-        self.count(side, Verdict::Unchanged);
+    pub fn untouched(&self, side: WriterKind) -> Answer {
+        self.count(side, ReviewOutcome::Unchanged);
         Answer::default()
     }
 
@@ -52,27 +58,31 @@ impl<'a> Reporting<'_, 'a> {
             operation: Operation::Add(stored.clone()),
             was: None,
         };
-        Answer { patch: stored.and_then(|stored| patch_text(&[change(stored)]).ok()), ..self.untouched(Side::Local) }
+        Answer {
+            patch: stored.and_then(|stored| patch_text(&[change(stored)]).ok()),
+            ..self.untouched(WriterKind::Local)
+        }
     }
 
     /// For a write in which only the baseline is looked after.
-    pub fn baseline_only(&self, side: Side, outcome: &Outcome<'a>) -> Answer {
+    pub fn baseline_only(&self, side: WriterKind, outcome: &Outcome<'a>) -> Answer {
         let answer = self.with_warnings_and_patch(outcome);
-        self.count(side, if answer.patch.is_some() { Verdict::Patched } else { Verdict::Unchanged });
+        self.count(side, if answer.patch.is_some() { ReviewOutcome::Patched } else { ReviewOutcome::Unchanged });
         answer
     }
 
-    pub fn review(&self, write: Write<'_, 'a>, outcome: &Outcome<'a>) -> Answer {
+    pub fn review(&self, write: Write<'_, 'a>, outcome: &Outcome<'a>, checked: Option<&Checked>) -> Answer {
+        checked.into_iter().for_each(|checked| self.count_check(checked));
         let mut answer = self.with_warnings_and_patch(outcome);
         for failure in &outcome.failures {
             self.tell_failure(failure, write.observed, &mut answer);
         }
-        if let Some(Checked::Inconclusive(_)) = write.checked {
+        if let Some(Checked::Inconclusive(_)) = checked {
             tracing::warn!(object = report::object_name(write.observed), "{INCONCLUSIVE}");
             answer.warnings.push(report::warning(INCONCLUSIVE));
         }
         if answer.denial.is_some() {
-            self.count(Side::Syncer, Verdict::Denied);
+            self.count(WriterKind::Syncer, ReviewOutcome::Denied);
             return Answer { patch: None, ..answer };
         }
 
@@ -88,8 +98,8 @@ impl<'a> Reporting<'_, 'a> {
 
         // A baseline that moves is no news beside what a policy would have done.
         let would_act = enforced.is_empty() && (audited.is_some() || outcome.denial().is_some());
-        let verdict = if answer.patch.is_some() { Verdict::Patched } else { Verdict::Unchanged };
-        self.count(Side::Syncer, if would_act { Verdict::Audited } else { verdict });
+        let verdict = if answer.patch.is_some() { ReviewOutcome::Patched } else { ReviewOutcome::Unchanged };
+        self.count(WriterKind::Syncer, if would_act { ReviewOutcome::Audited } else { verdict });
         for kept in outcome.kept.iter().chain(&outcome.audited) {
             self.metrics.count_retained(self.request.kind(), kept.rule.name(), kept.reason());
         }
@@ -99,14 +109,18 @@ impl<'a> Reporting<'_, 'a> {
         answer
     }
 
-    pub fn count_check(&self, is_unchecked: bool, checked: Option<&Checked>) {
+    /// For a merge that needs a check which the webhook may not make.
+    pub fn unchecked_review(&self, write: Write<'_, 'a>, outcome: &Outcome<'a>) -> Answer {
+        self.metrics.count_check(self.request.kind(), "no_right");
+        self.review(write, outcome, None)
+    }
+
+    fn count_check(&self, checked: &Checked) {
         let outcome = match checked {
-            Some(Checked::Valid) => "valid",
-            Some(Checked::GiveWay(_)) => "gave_way",
-            Some(Checked::ManifestRefused) => "manifest_refused",
-            Some(Checked::Inconclusive(_)) => "inconclusive",
-            None if is_unchecked => "no_right",
-            None => return,
+            Checked::Valid => "valid",
+            Checked::GiveWay(_) => "gave_way",
+            Checked::ManifestRefused => "manifest_refused",
+            Checked::Inconclusive(_) => "inconclusive",
         };
         self.metrics.count_check(self.request.kind(), outcome);
     }
@@ -114,7 +128,7 @@ impl<'a> Reporting<'_, 'a> {
     /// To let the merge through could block a release for good, and to drop the kept values would lose them.
     pub fn no_verdict(&self, check: &Check, why: NoVerdict, object: &Object<'_>) -> Answer {
         self.metrics.count_check(self.request.kind(), "no_verdict");
-        self.count(Side::Syncer, Verdict::Denied);
+        self.count(WriterKind::Syncer, ReviewOutcome::Denied);
         let cause = match why {
             NoVerdict::Conflict => "the object changed while the API server was asked",
             NoVerdict::OutOfTime | NoVerdict::NoRight | NoVerdict::NoImpersonation => "the API server has not said yet",
@@ -129,7 +143,7 @@ impl<'a> Reporting<'_, 'a> {
     }
 
     pub fn moving(&self, moving: &Moving, object: &Object<'_>) -> Answer {
-        self.count(Side::Syncer, Verdict::Denied);
+        self.count(WriterKind::Syncer, ReviewOutcome::Denied);
         tracing::info!(object = report::object_name(object), writer = self.writer(), "refused: {moving}");
         Answer { denial: Some(Denial::new(FORBIDDEN, format_args!("kube-retain: {moving}"))), ..Answer::default() }
     }
@@ -138,7 +152,7 @@ impl<'a> Reporting<'_, 'a> {
         if !self.audit {
             return self.hold(hold, object, None);
         }
-        self.count(Side::Syncer, Verdict::Audited);
+        self.count(WriterKind::Syncer, ReviewOutcome::Audited);
         Answer {
             warnings: vec![report::warning(format_args!("outside audit mode this would be {hold}"))],
             ..Answer::default()
@@ -151,7 +165,7 @@ impl<'a> Reporting<'_, 'a> {
         let writer = self.writer();
         tracing::info!(object, writer, hold = hold.name, "held");
         let patch = patch.and_then(|patch| patch_text(patch).ok());
-        self.count(Side::Syncer, if patch.is_some() { Verdict::Patched } else { Verdict::Denied });
+        self.count(WriterKind::Syncer, if patch.is_some() { ReviewOutcome::Patched } else { ReviewOutcome::Denied });
         let answer = Answer { annotations: [("hold", hold.name.clone())].into(), ..Answer::default() };
         match patch {
             Some(_) => Answer {
@@ -167,7 +181,7 @@ impl<'a> Reporting<'_, 'a> {
     }
 
     pub fn hold_in_audit_mode(&self, hold: &Hold, write: Write<'_, 'a>, outcome: &Outcome<'a>) -> Answer {
-        let mut answer = self.review(write, outcome);
+        let mut answer = self.review(write, outcome, None);
         answer.warnings.push(report::warning(format_args!("outside audit mode this would be {hold}")));
         answer
     }
@@ -230,9 +244,9 @@ impl<'a> Reporting<'_, 'a> {
             .body
             .at(&["metadata", "generation"])
             .map_or(object.metadata("resourceVersion").into(), ToString::to_string);
-        let managers_of = |kept: &[&Kept<'a>]| {
-            let paths: Vec<_> = kept.iter().take(Recorder::FIELDS_PER_WRITE).map(|kept| &kept.path).collect();
-            retain::who_set(object, &self.syncers.managers, &paths)
+        let facts = Facts::of_stored(object, self.syncers);
+        let managers_of = |kept: &[&Kept<'a>]| -> Vec<_> {
+            kept.iter().take(Recorder::FIELDS_PER_WRITE).map(|kept| Some(facts.author(&kept.path)?.manager)).collect()
         };
         let news = kept.iter().filter(|kept| kept.rule != RuleId::Builtin(Builtin::Revision));
         let (held_back, routine): (Vec<_>, Vec<_>) = news.partition(|kept| kept.is_held_back());
@@ -249,7 +263,7 @@ impl<'a> Reporting<'_, 'a> {
         }
     }
 
-    fn count(&self, side: Side, verdict: Verdict) {
+    fn count(&self, side: WriterKind, verdict: ReviewOutcome) {
         self.metrics.count_review(self.request.kind(), side, verdict);
     }
 

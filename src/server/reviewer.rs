@@ -1,12 +1,13 @@
 //! Answers one review: decode, see who is writing, run the core, report, encode.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use tokio::sync::mpsc::Sender;
 
-use super::admission::{Answer, Matter, Request};
+use super::admission::{Answer, Request, RequestKind};
 use super::checker::{Checker, Question};
 use super::intake::{Refusal, limit_values};
 use super::reporting::Reporting;
@@ -15,11 +16,22 @@ use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
 use crate::cluster::stopped_writes::Consequence;
+use crate::drift::stopped::{StoppedFields, stopped_fields};
 use crate::object::Object;
 use crate::policy::{Hold, HoldStore, PolicyStore, StoppedWrite, WriteOutcome};
-use crate::retain::annotations::KEEP;
-use crate::retain::{self, Action, Effort, Held, Outcome, Policies, Settings, StoppedFields, Write};
-use crate::telemetry::metrics::{Metrics, Side};
+use crate::retain::evidence::Context;
+use crate::retain::review::creation::review_creation;
+use crate::retain::review::hold::{Held, review_under_hold};
+use crate::retain::review::local_write::review_local_write;
+use crate::retain::review::outcome::Outcome;
+use crate::retain::review::sync::{SyncOptions, review_sync};
+use crate::retain::rule::effort::Effort;
+use crate::retain::rule::policy::{Action, Policies};
+use crate::retain::rule::settings::Settings;
+use crate::retain::validity::check::Validity;
+use crate::retain::write::Write;
+use crate::retain::write::marks::KEEP;
+use crate::telemetry::metrics::{Metrics, WriterKind};
 use crate::tls::KeyStore;
 
 /// A review's size times its users' rules. Up to this, it takes a few milliseconds at worst.
@@ -67,7 +79,7 @@ impl Reviewer {
         limit_values(body)?;
         let request = Request::decode(body).map_err(Refusal::Malformed)?;
         let policies = self.policies.current();
-        let effort = if allowed == Cost::Cheap { Effort::brief() } else { Effort::full() };
+        let ran_out = &Cell::new(false);
         let baseline_key = (request.kind() == "Secret").then(|| self.baseline_key.current()).flatten();
         let reporting = Reporting {
             request: &request,
@@ -80,37 +92,37 @@ impl Reviewer {
             request.encode(answer).map(|bytes| Progress::Done(Reviewed::Answer(bytes))).map_err(|_| Refusal::Crashed)
         };
 
-        let (write, side) = match request.matter(&self.settings.syncers) {
-            Matter::Other { side, .. } => return done(reporting.untouched(side)),
-            Matter::Check(write) => return done(reporting.own_check(write)),
-            Matter::Deletion(object) => return done(self.deletion(&reporting, object)),
-            Matter::LocalUpdate(write) => (write, Side::Local),
-            Matter::Creation(write) | Matter::Update(write) => (write, Side::Syncer),
+        let (write, side) = match request.classify(&self.settings.syncers) {
+            RequestKind::Other { side, .. } => return done(reporting.untouched(side)),
+            RequestKind::Check(write) => return done(reporting.own_check(write)),
+            RequestKind::Deletion(object) => return done(self.deletion(&reporting, object)),
+            RequestKind::LocalUpdate(write) => (write, WriterKind::Local),
+            RequestKind::Creation(write) | RequestKind::Update(write) => (write, WriterKind::Syncer),
         };
-        let write = Write {
+        let context = Context {
+            effort: if allowed == Cost::Cheap { Effort::Brief { ran_out } } else { Effort::Full },
             autoscaler: self.autoscalers.of(write.subject()),
             baseline_key: baseline_key.as_ref(),
-            checked: verdict.and_then(|verdict| verdict.as_ref().ok()),
-            ..write
+            ..Context::new(&self.settings, &policies)
         };
-        let is_a_sync = side == Side::Syncer && !write.is_creation();
+        let checked = verdict.and_then(|verdict| verdict.as_ref().ok());
+        let is_a_sync = side == WriterKind::Syncer && !write.is_creation();
         let cost = cost_of(write, is_a_sync, &policies, body.len());
         if cost > allowed {
             return Ok(Progress::Needs(cost));
         }
-        let review = match side {
-            Side::Local => retain::after_local_write,
-            Side::Syncer if is_a_sync => retain::review_with,
-            Side::Syncer => retain::on_creation,
+        let mut outcome = match side {
+            WriterKind::Local => review_local_write(write, context),
+            WriterKind::Syncer if is_a_sync => review_sync(write, context, SyncOptions { checked, previous: None }),
+            WriterKind::Syncer => review_creation(write, context),
         };
-        let mut outcome = review(write, &self.settings, &policies, &effort);
-        if allowed == Cost::Cheap && effort.was_too_little() {
+        if ran_out.get() {
             return Ok(Progress::Needs(Cost::CostlyPaths));
         }
         if !is_a_sync {
             return done(reporting.baseline_only(side, &outcome));
         }
-        if let Some(answer) = self.under_a_hold(&reporting, write, &outcome) {
+        if let Some(answer) = self.under_a_hold(&reporting, write, context, &outcome) {
             return done(answer);
         }
         let is_cached = write.is_dry_run && self.settings.syncers.caches_diffs(write.field_manager);
@@ -118,29 +130,25 @@ impl Reviewer {
             return done(reporting.moving(&moving, write.observed));
         }
 
-        let path =
-            outcome.check.as_ref().and_then(|_| request.path_of(write.observed)).filter(|_| self.checker.is_some());
         // The API server answers 409 to a write of an outdated version, whatever the merge is like.
         let [version, stored_version] = [write.desired, write.observed].map(|one| one.metadata("resourceVersion"));
         let is_outdated = !version.is_empty() && version != stored_version;
-        let answer = match (outcome.check.take().filter(|_| !self.audit && !is_outdated), path, verdict) {
-            (Some(check), Some(path), None) => {
+        let validity = std::mem::replace(&mut outcome.validity, Validity::Settled);
+        let answer = match (validity, verdict) {
+            _ if self.audit || is_outdated => reporting.review(write, &outcome, None),
+            (Validity::ToCheck(check), None) if let Some(path) = request.path_of(write.observed) => {
                 let attempt = Attempt { is_dry_run: write.is_dry_run, resource_version: stored_version.to_owned() };
                 return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check, path, attempt }))));
             }
-            (Some(check), _, Some(&Err(why))) if why != NoVerdict::NoRight => {
+            (Validity::ToCheck(check), Some(&Err(why))) if why != NoVerdict::NoRight => {
                 reporting.no_verdict(&check, why, write.observed)
             }
-            (unchecked, ..) => {
-                reporting.count_check(unchecked.is_some(), write.checked);
-                reporting.review(write, &outcome)
-            }
+            (Validity::ToCheck(_) | Validity::Unchecked, _) => reporting.unchecked_review(write, &outcome),
+            (Validity::Settled, _) => reporting.review(write, &outcome, checked),
         };
         // Argo CD caches a failed dry run as "no difference". Unchanged, it shows one, and the sync then shows the
         // denial.
-        let hides_denial =
-            answer.denial.is_some() && write.is_dry_run && self.settings.syncers.caches_diffs(write.field_manager);
-        done(if hides_denial { Answer { denial: None, ..answer } } else { answer })
+        done(if is_cached { Answer { denial: None, ..answer } } else { answer })
     }
 
     /// A hold comes before whatever the rules made of an update. A dry run gets the answer that it would get with no
@@ -149,11 +157,12 @@ impl Reviewer {
         &self,
         reporting: &Reporting<'_, 'a>,
         write: Write<'_, 'a>,
+        context: Context<'_>,
         outcome: &Outcome<'a>,
     ) -> Option<Answer> {
         let hold = self.holds.on(write.observed, Timestamp::now()).filter(|_| !write.is_dry_run)?;
-        let held = retain::hold(write, reporting.request.writer(), &self.settings, outcome);
-        if let Some(difference) = retain::stopped_fields(write, &self.settings).filter(|_| !self.audit) {
+        let held = review_under_hold(write, reporting.request.writer(), &self.settings, outcome);
+        if let Some(difference) = stopped_fields(write, context).filter(|_| !self.audit) {
             let is_stopped = matches!(held, Held::Stopped(_));
             self.note(
                 &hold,
@@ -164,7 +173,7 @@ impl Reviewer {
         Some(match held {
             Held::Harmless => return None,
             Held::NoOp(_) if self.audit => return None,
-            Held::NoOp(no_op) => reporting.baseline_only(Side::Syncer, &no_op),
+            Held::NoOp(no_op) => reporting.baseline_only(WriterKind::Syncer, &no_op),
             Held::Stopped(_) if self.audit => reporting.hold_in_audit_mode(&hold, write, outcome),
             Held::Stopped(stopped) => {
                 if let Some((raise, object)) = stopped.raise.zip(reporting.request.path_of(write.observed)) {
@@ -177,7 +186,7 @@ impl Reviewer {
 
     fn deletion<'a>(&self, reporting: &Reporting<'_, 'a>, object: &Object<'a>) -> Answer {
         let Some(hold) = self.holds.on(object, Timestamp::now()).filter(|_| !reporting.request.is_dry_run()) else {
-            return reporting.untouched(Side::Syncer);
+            return reporting.untouched(WriterKind::Syncer);
         };
         if !self.audit {
             self.note(&hold, WriteOutcome::DeletionStopped, StoppedFields { fields: Vec::new(), truncated: true });

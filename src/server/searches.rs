@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::cluster::check::NoVerdict;
-use crate::retain::{CheckId, Checked};
+use crate::retain::validity::check::{CheckId, Checked};
 
 const MAX_SEARCHES: usize = 4096;
 /// Karmada waits up to 1,000 s before a retry.
@@ -21,7 +21,7 @@ const CONFLICT_RETRY_TIME: Duration = Duration::from_secs(5);
 
 pub type Verdict = Result<Checked, NoVerdict>;
 /// `None` while the search is under way.
-pub type Progress = watch::Receiver<Option<Verdict>>;
+pub type PendingVerdict = watch::Receiver<Option<Verdict>>;
 
 /// One review of a write.
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub struct Attempt {
 pub struct Searches(HashMap<CheckId, Search>);
 
 struct Search {
-    progress: Progress,
+    progress: PendingVerdict,
     /// When it began, or the write last came.
     touched_at: Instant,
     first_used_at: Option<Instant>,
@@ -52,7 +52,7 @@ struct Unchecked {
 
 impl Searches {
     /// `None` if the attempt needs a new search.
-    pub fn find(&self, id: &CheckId, attempt: &Attempt, now: Instant) -> Option<Progress> {
+    pub fn find(&self, id: &CheckId, attempt: &Attempt, now: Instant) -> Option<PendingVerdict> {
         let search = self.0.get(id).filter(|search| now < search.touched_at + MAX_AGE)?;
         let is_current = match (&*search.progress.borrow(), search.first_used_at) {
             (None, _) => search.progress.has_changed().is_ok(),
@@ -65,7 +65,7 @@ impl Searches {
         is_current.then(|| search.progress.clone())
     }
 
-    pub fn insert(&mut self, id: CheckId, progress: Progress, now: Instant) {
+    pub fn insert(&mut self, id: CheckId, progress: PendingVerdict, now: Instant) {
         if self.0.len() >= MAX_SEARCHES {
             let mut times: Vec<_> = self.0.values().map(|search| search.touched_at).collect();
             let (_, median, _) = times.select_nth_unstable(MAX_SEARCHES / 2);
@@ -113,7 +113,7 @@ impl Search {
 mod tests {
     use super::*;
     use crate::object::Fingerprint;
-    use crate::retain::Losers;
+    use crate::retain::validity::check::Losers;
 
     /// Plays the checker: returns what each attempt gets, and whether it took a new search.
     fn attempts(found: &Checked, attempts: &[(u64, &str, bool)]) -> Vec<(Checked, bool)> {

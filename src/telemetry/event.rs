@@ -1,8 +1,9 @@
 //! What Events say.
 
 use super::report::{self, Report};
-use crate::retain::annotations::KEEP;
-use crate::retain::{Kept, Remedy, Reverted};
+use crate::retain::merge::draft::Kept;
+use crate::retain::review::reverted::{Remedy, Reverted};
+use crate::retain::write::marks::KEEP;
 
 pub const REVERTS_IN_A_FIGHT: u32 = 3;
 /// A longer path would be cut, and could then not be pasted.

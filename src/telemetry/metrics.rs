@@ -15,13 +15,13 @@ const MAX_KINDS: usize = 48;
 const MAX_RULES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
+pub enum WriterKind {
     Syncer,
     Local,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
+pub enum ReviewOutcome {
     Patched,
     Unchanged,
     Audited,
@@ -113,16 +113,16 @@ impl Metrics {
         })
     }
 
-    pub fn count_review(&self, kind: &str, side: Side, verdict: Verdict) {
+    pub fn count_review(&self, kind: &str, side: WriterKind, verdict: ReviewOutcome) {
         let writer = match side {
-            Side::Syncer => "syncer",
-            Side::Local => "local",
+            WriterKind::Syncer => "syncer",
+            WriterKind::Local => "local",
         };
         let outcome = match verdict {
-            Verdict::Patched => "patched",
-            Verdict::Unchanged => "unchanged",
-            Verdict::Audited => "audited",
-            Verdict::Denied => "denied",
+            ReviewOutcome::Patched => "patched",
+            ReviewOutcome::Unchanged => "unchanged",
+            ReviewOutcome::Audited => "audited",
+            ReviewOutcome::Denied => "denied",
         };
         self.reviews.with_label_values(&[self.kind(kind), writer, outcome]).inc();
     }

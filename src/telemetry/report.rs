@@ -1,7 +1,7 @@
 //! What was kept, in words of bounded length. Names and paths go in; values never do.
 
 use crate::object::Object;
-use crate::retain::Kept;
+use crate::retain::merge::draft::Kept;
 
 /// The API server may cut a warning of 256 characters or more, and drops one with a line break.
 const MAX_WARNING: usize = 255;
@@ -102,7 +102,7 @@ pub fn one_line(text: &str, limit: usize) -> String {
 mod tests {
     use super::*;
     use crate::object::FieldPath;
-    use crate::retain::RuleId;
+    use crate::retain::rule::RuleId;
 
     #[test]
     fn a_warning_stays_one_short_line_however_much_was_kept() {

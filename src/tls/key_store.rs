@@ -2,7 +2,7 @@
 
 use std::sync::{PoisonError, RwLock};
 
-use crate::retain::BaselineKey;
+use crate::object::digest::BaselineKey;
 
 #[derive(Default)]
 pub struct KeyStore(RwLock<Option<BaselineKey>>);

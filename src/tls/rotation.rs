@@ -21,13 +21,13 @@ pub struct Schedule {
 
 /// The Secret's data. Its four keys are a stored format, which docs/certificates.md describes.
 #[derive(Clone, Default, PartialEq)]
-pub struct Stored {
+pub struct CertificateSecret {
     pub serving: Pair,
     /// Its `certificate` is the bundle: the CA that signs, then the older ones that are still trusted.
     pub authority: Pair,
 }
 
-impl Stored {
+impl CertificateSecret {
     pub fn from_data(text_of: impl Fn(&str) -> String) -> Self {
         Self {
             serving: Pair { certificate: text_of("tls.crt"), key: text_of("tls.key") },
@@ -68,7 +68,12 @@ impl Schedule {
     }
 
     /// The data to write and why, if anything is due. `published` is the bundle that the API server trusts now.
-    pub fn next(&self, stored: &Stored, published: &str, now: Timestamp) -> Result<Option<(Stored, &'static str)>> {
+    pub fn next(
+        &self,
+        stored: &CertificateSecret,
+        published: &str,
+        now: Timestamp,
+    ) -> Result<Option<(CertificateSecret, &'static str)>> {
         let authorities = pem::certificates(stored.bundle()).unwrap_or_default();
         let can_sign = stored.authority.belongs_together() && rcgen::KeyPair::from_pem(&stored.authority.key).is_ok();
         let Some(signer) = authorities.first().filter(|signer| can_sign && !is_due(signer, now)) else {
@@ -87,11 +92,15 @@ impl Schedule {
         let age = now.duration_since(pem::validity(signer)?.start) - issue::BACKDATING;
         Ok((authorities.len() > 1 && age >= self.overlap()).then(|| {
             let authority = Pair { certificate: signer_only, key: stored.authority.key.clone() };
-            (Stored { serving: serving.clone(), authority }, "stopped trusting the old CA")
+            (CertificateSecret { serving: serving.clone(), authority }, "stopped trusting the old CA")
         }))
     }
 
-    fn with_new_authority(&self, trusted: impl Iterator<Item = Certificate>, now: Timestamp) -> Result<Stored> {
+    fn with_new_authority(
+        &self,
+        trusted: impl Iterator<Item = Certificate>,
+        now: Timestamp,
+    ) -> Result<CertificateSecret> {
         let mut authority = issue::authority(now, now.checked_add(self.ca_lifetime)?)?;
         let unexpired = trusted.filter(|old| pem::validity(old).is_ok_and(|validity| now < validity.end));
         let mut old: Vec<_> = unexpired.map(|old| pem::encode(&old)).collect();
@@ -101,9 +110,9 @@ impl Schedule {
         self.with_new_leaf(authority, now)
     }
 
-    fn with_new_leaf(&self, authority: Pair, now: Timestamp) -> Result<Stored> {
+    fn with_new_leaf(&self, authority: Pair, now: Timestamp) -> Result<CertificateSecret> {
         let expiry = now.checked_add(self.leaf_lifetime)?.min(pem::validity(&authority.leaf()?)?.end);
-        Ok(Stored { serving: issue::leaf(&authority, &self.names, now, expiry)?, authority })
+        Ok(CertificateSecret { serving: issue::leaf(&authority, &self.names, now, expiry)?, authority })
     }
 }
 
@@ -126,8 +135,8 @@ mod tests {
         Schedule { names: vec![NAME.into()], leaf_lifetime: DAY * 90, ca_lifetime: DAY * 400 }
     }
 
-    fn first(now: Timestamp) -> Stored {
-        schedule().next(&Stored::default(), "", now).unwrap().unwrap().0
+    fn first(now: Timestamp) -> CertificateSecret {
+        schedule().next(&CertificateSecret::default(), "", now).unwrap().unwrap().0
     }
 
     #[test]
@@ -156,7 +165,8 @@ mod tests {
         let stranger = first(now);
         for broken in good.data().into_keys() {
             for junk in ["", "junk", stranger.data()[broken]] {
-                let corrupt = Stored::from_data(|key| if key == broken { junk } else { good.data()[key] }.to_owned());
+                let corrupt =
+                    CertificateSecret::from_data(|key| if key == broken { junk } else { good.data()[key] }.to_owned());
                 let (healed, _) = schedule().next(&corrupt, good.bundle(), now).unwrap().expect(broken);
                 assert!(schedule().next(&healed, good.bundle(), now).unwrap().is_none());
                 pem::verify(&good.serving.certificate, healed.bundle(), NAME, now).unwrap();

@@ -163,7 +163,6 @@ fn assert_the_second_webhook_gets_creates_and_altered_baselines(release: &Releas
 }
 
 fn assert_rbac_is_narrow(cluster: &Cluster) {
-    const REPLICA: &str = "system:serviceaccount:retain-system:kube-retain";
     cluster.kubectl("create clusterrolebinding on-call --clusterrole=kube-retain-hold --user=on-call");
     for (user, action, is_allowed) in [
         (REPLICA, "patch secret/kube-retain-tls", true),

@@ -137,7 +137,7 @@ fn a_member_on_kubernetes_1_25_goes_on_working_and_gives_the_replicas_no_right_t
     cluster.wait_until_reviewed(&cluster.api.karmada());
     cluster.api.create(&deployment("web"));
     wait_until("the Deployment controller", || !cluster.api.replica_sets("web").is_empty());
-    let rights = cluster.kubectl("auth can-i --list --as=system:serviceaccount:retain-system:kube-retain");
+    let rights = cluster.kubectl(&format!("auth can-i --list --as={REPLICA}"));
     assert!(rights.contains("retentionholds") && !rights.contains("update"), "{rights}");
 }
 

@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const REPLICA: &str = "system:serviceaccount:retain-system:kube-retain";
-
 fn registered(cluster: &Cluster) -> String {
     let configuration = cluster.api.get(CONFIGURATION);
     let entry =

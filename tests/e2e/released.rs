@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Stored objects with baselines of version 1, and one hold.
+/// What 0.1 stored under each way of writing, and one hold. Each Deployment had its requests raised to 500m and 2Gi,
+/// `DEBUG` removed and a toleration changed, before the hub sent version 2. Each Secret had both of its keys changed.
 const OBJECTS: &str = "tests/released/objects.json";
 
 #[test]
@@ -41,40 +42,6 @@ fn name_for(style: Style) -> String {
 }
 
 #[test]
-#[ignore = "writes the fixture with the binary in KUBE_RETAIN_RELEASED_BINARY"]
-fn record_objects_with_the_released_binary() {
-    let cluster = Cluster::start("");
-    cluster.install_crd();
-    let flags =
-        [PRESETS, "--policy", &cluster.folder.write("policies.json", policies()), "--kubeconfig", &cluster.kubeconfig];
-    let webhook = Webhook::start_with(std::process::Command::new(released_binary()), &flags);
-    cluster.register_for_all("kube-retain", webhook.address, &webhook.ca(), json!({}));
-    cluster.wait_until_reviewed(&cluster.api.karmada());
-    let mut objects = Vec::new();
-    for style in Style::ALL {
-        let name = &name_for(style);
-        let sync = |manifest: &Value| style.sync(&cluster.api, manifest).unwrap().json();
-        let path = path_of(&sync(&workload(name, 1, "100m", "1Gi")));
-        cluster.kubectl(&format!("set resources deployment/{name} --requests=cpu=500m,memory=2Gi"));
-        cluster.kubectl(&format!("set env deployment/{name} DEBUG-"));
-        cluster.api.patch(&path, with_pod(json!({}), json!({"tolerations": [{"key": "pool", "value": "local"}]})));
-        if style == Style::Apply {
-            take_over_kubectls_fields(&cluster.api, &path);
-        }
-        // The hub's new CPU is held back, and it catches up with the memory.
-        objects.push(sync(&workload(name, 2, "200m", "2Gi")));
-        objects.push(cluster.api.patch(
-            &path_of(&sync(&secret(name, "1111", "first"))),
-            json!({"stringData": {"pin": "4711", "token": "mine"}}),
-        ));
-    }
-    run(cluster.tool(&released_binary()).args(["hold", "secret/patch", "--for=1h", "--reason=INC-7"]), "").success();
-    objects.push(cluster.api.get("/apis/kube-retain.dev/v1alpha1/namespaces/default/retentionholds/secret-patch"));
-    let lines = Vec::from_iter(objects.iter().map(Value::to_string));
-    std::fs::write(project(OBJECTS), format!("[\n{}\n]\n", lines.join(",\n"))).unwrap();
-}
-
-#[test]
 fn objects_that_the_last_release_stored_keep_what_is_local_and_move_to_the_new_baseline() {
     let cluster = Cluster::start("");
     cluster.install_crd();
@@ -85,11 +52,8 @@ fn objects_that_the_last_release_stored_keep_what_is_local_and_move_to_the_new_b
         let owners = json!({"metadata": {"managedFields": object["metadata"]["managedFields"]}});
         cluster.api.put(&merged(cluster.api.create(&object), owners));
     }
-    let flags =
-        [PRESETS, "--policy", &cluster.folder.write("policies.json", policies()), "--kubeconfig", &cluster.kubeconfig];
-    let webhook = Webhook::start(&flags);
-    cluster.register_for_all("kube-retain", webhook.address, &webhook.ca(), json!({}));
-    cluster.wait_until_reviewed(&cluster.api.karmada());
+    let policies = cluster.folder.write("policies.json", policies());
+    let _webhook = cluster.start_webhook_for_all(&["--policy", &policies, "--kubeconfig", &cluster.kubeconfig]);
     let hold = "/apis/kube-retain.dev/v1alpha1/namespaces/default/retentionholds/secret-patch";
     cluster.api.patch(hold, json!({"spec": {"until": "2026-01-01T00:00:00Z"}}));
     cluster.api.ready_message(hold, "Expired");

@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const REPLICA: &str = "system:serviceaccount:retain-system:kube-retain";
-
 #[test]
 fn a_wildcard_in_extra_rules_gives_no_real_write_of_a_subresource_but_scale() {
     let cluster = Cluster::start("");

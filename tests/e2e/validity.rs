@@ -64,10 +64,14 @@ fn clashes() -> Vec<Clash> {
     ]
 }
 
-fn start(cluster: &Cluster, kubeconfig: &str) -> Webhook {
+/// The file of a policy that keeps all that is local in any kind's `spec`.
+fn for_all_specs(cluster: &Cluster) -> String {
     let rules = policy("all", &object("*", "*", json!({})), json!({"rules": [{"path": "spec"}]}));
-    let policy = cluster.folder.write("policy.json", rules.to_string());
-    Webhook::start(&[PRESETS, "--policy", &policy, "--kubeconfig", kubeconfig])
+    cluster.folder.write("policy.json", rules.to_string())
+}
+
+fn start(cluster: &Cluster, kubeconfig: &str) -> Webhook {
+    Webhook::start(&[PRESETS, "--policy", &for_all_specs(cluster), "--kubeconfig", kubeconfig])
 }
 
 fn cluster() -> Cluster {
@@ -93,9 +97,8 @@ fn account(cluster: &Cluster, name: &str, resources: &str) -> String {
 #[test]
 fn only_the_value_that_makes_a_merge_invalid_gives_way_and_the_writer_is_told() {
     let cluster = cluster();
-    let webhook = start(&cluster, &cluster.kubeconfig);
-    cluster.register_for_all("kube-retain", webhook.address, &webhook.ca(), json!({}));
-    cluster.wait_until_reviewed(&cluster.api.karmada());
+    let _webhook =
+        cluster.start_webhook_for_all(&["--policy", &for_all_specs(&cluster), "--kubeconfig", &cluster.kubeconfig]);
     for (number, Clash { first, local, next, gives_way, stays }) in clashes().into_iter().enumerate() {
         for style in Style::ALL {
             let name = format!("{style:?}-{number}").to_lowercase();
@@ -176,9 +179,12 @@ fn with_no_verdict_a_write_is_denied_and_with_no_right_it_is_not_checked() {
 #[test]
 fn a_refusal_of_our_account_alone_costs_no_value_until_the_write_keeps_coming() {
     let cluster = cluster();
-    let webhook = start(&cluster, &account(&cluster, "replicas", "deployments"));
-    cluster.register_for_all("kube-retain", webhook.address, &webhook.ca(), json!({}));
-    cluster.wait_until_reviewed(&cluster.api.karmada());
+    let webhook = cluster.start_webhook_for_all(&[
+        "--policy",
+        &for_all_specs(&cluster),
+        "--kubeconfig",
+        &account(&cluster, "replicas", "deployments"),
+    ]);
     let sync = |name, image| Style::Update.sync(&cluster.api, &with_image(deployment(name), image)).unwrap();
     for name in ["exempt", "bound"] {
         sync(name, "app:1").json();
@@ -235,26 +241,4 @@ fn a_controller_that_keeps_writing_the_status_gets_no_apply_refused() {
     });
     assert!(results.iter().all(|reply| reply.json()["spec"]["tuned"] == 2));
     assert!(webhook.metric(&["checks_total", "valid"]) >= 15.0);
-}
-
-const FORBIDDEN_MESSAGE: &str = "not so";
-
-impl Cluster {
-    /// An admission policy for updates of the object's kind. It returns once the policy is in force.
-    pub fn forbid_unless(&self, object: &Value, expression: &str) {
-        const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
-        let resource = collection_of(object).rsplit('/').next().unwrap().to_owned();
-        let rule = json!({"operations": ["UPDATE"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": [resource]});
-        let is_probe = "has(object.metadata.labels) && 'probe' in object.metadata.labels";
-        let validation = json!({"expression": format!("!({is_probe}) && ({expression})"), "message": FORBIDDEN_MESSAGE, "reason": "Forbidden"});
-        for (kind, spec) in [
-            ("policies", json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]})),
-            ("policybindings", json!({"policyName": "platform", "validationActions": ["Deny"]})),
-        ] {
-            let body = json!({"metadata": {"name": "platform"}, "spec": spec});
-            self.api.send("POST", &format!("{ADMISSION}/validatingadmission{kind}"), &body).unwrap().json();
-        }
-        let (path, probe) = (path_of(object) + "?dryRun=All", json!({"metadata": {"labels": {"probe": "yes"}}}));
-        wait_until("the admission policy", || self.api.send("PATCH", &path, &probe).unwrap().status == 403);
-    }
 }

@@ -11,7 +11,7 @@ use crate::cli::installation::Installation;
 use crate::cluster::coverage::Gap;
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::request::{self, ApiError};
-use crate::retain::annotations::KEEP;
+use crate::retain::write::marks::KEEP;
 
 /// What syncers commonly write. Looking at every kind would take a walk of API discovery.
 /// ReplicaSets are left out, since they inherit their Deployment's annotations.

@@ -9,7 +9,7 @@ use super::findings::{Findings, failure, flags_unknown, note, ok};
 use crate::cli::installation::Installation;
 use crate::cluster::kinds::Kind;
 use crate::cluster::request::{ApiError, ask, ask_if_there};
-use crate::retain::groups_of;
+use crate::retain::write::syncers::groups_of;
 
 pub async fn check(installation: &Installation) -> Findings {
     let Some((flags, account)) = installation.flags.as_ref().zip(installation.account()) else {

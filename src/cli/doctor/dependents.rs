@@ -6,10 +6,10 @@ use super::findings::{Finding, flags_unknown, note};
 use crate::cli::installation::{Installation, Setup};
 use crate::cli::survey::Compared;
 use crate::cli::survey::cluster::{InFleet, Scope, survey_cluster};
-use crate::object::FieldPath;
+use crate::drift::differences::Difference;
+use crate::object::{FieldPath, REPLICAS};
 use crate::policy::ObjectId;
-use crate::retain::Difference;
-use crate::retain::builtin::replicas;
+use crate::retain::write::karmada;
 use crate::telemetry::report::object_name;
 
 #[derive(Default)]
@@ -61,9 +61,10 @@ pub async fn find(
     let client = &installation.client;
     let own_namespace = namespace.unwrap_or(client.default_namespace());
     let scope = Scope { object: None, own_namespace, has_all_namespaces: namespace.is_none() };
-    let collect = |Compared { kind, object, differences, hold, .. }: Compared<'_, '_>| {
+    let collect = |Compared { kind, stored, differences, hold, .. }: Compared<'_, '_, '_>| {
+        let object = stored.object;
         let mut kept: Vec<_> = differences.iter().filter_map(KeptField::of).collect();
-        kept.retain(|field| !(field.effect == Effect::Rescale && replicas::is_kept_by_karmada(object)));
+        kept.retain(|field| !(field.effect == Effect::Rescale && karmada::retains_replicas(object)));
         Vec::from_iter((hold.is_some() || !kept.is_empty()).then(|| Dependent {
             id: ObjectId::of(object),
             name: object_name(object),
@@ -91,7 +92,7 @@ impl KeptField {
 }
 
 fn effect_of(path: &FieldPath<'_>) -> Effect {
-    if path.is(replicas::COUNT) {
+    if path.is(REPLICAS) {
         Effect::Rescale
     } else if path.is_within(&["spec", "template"]) {
         Effect::Restart

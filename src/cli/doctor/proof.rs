@@ -15,7 +15,7 @@ use crate::cli::installation::Installation;
 use crate::cluster::client;
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::request::{self, ApiError, ask};
-use crate::retain::annotations::SKIP;
+use crate::retain::write::marks::SKIP;
 
 const WORKLOADS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 /// Each is in another namespace, since a selector may leave some out.

@@ -4,7 +4,7 @@ use super::findings::{Finding, failure, note, ok};
 use crate::cli::installation::Installation;
 use crate::cli::serve::Mode;
 use crate::cluster::registration::{BASELINE_WEBHOOK, DRY_RUNS_WEBHOOK, is_switched_off};
-use crate::retain::Baselines;
+use crate::retain::rule::settings::Baselines;
 
 const RESTORE: &str = "Run helm upgrade to restore the configuration.";
 

@@ -10,7 +10,7 @@ use kube::{Api, ResourceExt};
 use super::findings::{Finding, Findings, failure, flags_unknown, note, ok};
 use crate::cli::installation::Installation;
 use crate::cluster::request;
-use crate::retain::{Syncers, Writer, groups_of};
+use crate::retain::write::syncers::{Syncers, Writer, groups_of};
 
 /// Parts of a Karmada control plane that shares this cluster, and its proxy. None of them syncs as itself.
 const NO_SYNCERS: &[&str] = &[

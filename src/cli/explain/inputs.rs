@@ -9,11 +9,13 @@ use super::Explain;
 use super::live::Live;
 use super::manifests::{self, Index, describe, group_of, namespace_of, text};
 use crate::cluster::object_name::ObjectName;
+use crate::drift::differences::{Difference, HubValue};
+use crate::drift::release::values::last_write_of_the_syncer;
 use crate::object::Object;
-use crate::retain::{self, Difference};
+use crate::retain::evidence::StoredObject;
 
 /// One object, as JSON.
-pub struct Versions {
+pub struct ObjectTexts {
     pub desired: String,
     pub observed: Option<String>,
     pub previous: Option<String>,
@@ -21,7 +23,7 @@ pub struct Versions {
     pub remarks: Vec<String>,
 }
 
-/// [`Versions`], parsed.
+/// [`ObjectTexts`], parsed.
 pub struct Objects<'a> {
     pub desired: Object<'a>,
     pub observed: Option<Object<'a>>,
@@ -30,7 +32,7 @@ pub struct Objects<'a> {
 }
 
 impl<'a> Objects<'a> {
-    pub fn parse(versions: &'a Versions) -> Result<Self> {
+    pub fn parse(versions: &'a ObjectTexts) -> Result<Self> {
         let parse_manifest = |text: &'a str| Object::parse(text).map(Object::with_string_data_moved);
         Ok(Self {
             desired: parse_manifest(&versions.desired)?,
@@ -42,16 +44,16 @@ impl<'a> Objects<'a> {
 }
 
 /// Where the stored objects come from.
-pub enum Stored<'s> {
+pub enum ObservedSource<'s> {
     InFile(&'s [Value]),
     InCluster(&'s mut Live),
 }
 
 /// The objects of `--desired`, each with its other versions.
-pub async fn from_desired(file: &Path, options: &Explain, mut stored: Stored<'_>) -> Result<Vec<Versions>> {
+pub async fn from_desired(file: &Path, options: &Explain, mut stored: ObservedSource<'_>) -> Result<Vec<ObjectTexts>> {
     let namespace = options.namespace.as_deref();
     let mut desired = manifests::read(file)?;
-    let compares_works = matches!(stored, Stored::InFile(objects) if objects.iter().any(manifests::is_a_work));
+    let compares_works = matches!(stored, ObservedSource::InFile(objects) if objects.iter().any(manifests::is_a_work));
     if !compares_works {
         desired = manifests::unpack_works(desired)?;
     }
@@ -60,8 +62,8 @@ pub async fn from_desired(file: &Path, options: &Explain, mut stored: Stored<'_>
     }
 
     let observed = match stored {
-        Stored::InFile(objects) => among(objects, "observed", &desired, namespace)?,
-        Stored::InCluster(live) => {
+        ObservedSource::InFile(objects) => among(objects, "observed", &desired, namespace)?,
+        ObservedSource::InCluster(live) => {
             let mut observed = Vec::new();
             for manifest in &desired {
                 observed.push(live.stored(manifest, namespace).await?);
@@ -82,7 +84,7 @@ pub async fn from_desired(file: &Path, options: &Explain, mut stored: Stored<'_>
                 &Object::parse(observed)?.body.filtered(|key| key == "metadata").to_value(),
             );
         }
-        all.push(Versions { desired: desired.to_string(), observed, previous, remarks: Vec::new() });
+        all.push(ObjectTexts { desired: desired.to_string(), observed, previous, remarks: Vec::new() });
     }
     Ok(all)
 }
@@ -92,11 +94,11 @@ async fn pick(
     name: &ObjectName,
     namespace: Option<&str>,
     desired: &mut Vec<Value>,
-    stored: &mut Stored<'_>,
+    stored: &mut ObservedSource<'_>,
 ) -> Result<()> {
     let kind = match stored {
-        Stored::InCluster(live) => Some(live.kind_of(name).await?.resource),
-        Stored::InFile(_) => None,
+        ObservedSource::InCluster(live) => Some(live.kind_of(name).await?.resource),
+        ObservedSource::InFile(_) => None,
     };
     desired.retain(|object| {
         let group = group_of(object);
@@ -109,7 +111,7 @@ async fn pick(
     });
     // The context's namespace only chooses among namesakes.
     let namespace = match stored {
-        Stored::InCluster(live) if desired.len() > 1 => namespace.or(Some(live.default_namespace())),
+        ObservedSource::InCluster(live) if desired.len() > 1 => namespace.or(Some(live.default_namespace())),
         _ => namespace,
     };
     desired.retain(|object| namespace.zip(namespace_of(object)).is_none_or(|(wanted, its)| wanted == its));
@@ -131,7 +133,7 @@ fn among(others: &[Value], which: &str, desired: &[Value], namespace: Option<&st
 }
 
 /// A stored object, and the write with which its syncer would repeat the hub's last manifest.
-pub fn from_stored<'a>(object: &Object<'a>, settings: &retain::Settings, differences: &[Difference<'a>]) -> Versions {
+pub fn from_stored<'a>(stored: &StoredObject<'_, 'a>, differences: &[Difference<'a>]) -> ObjectTexts {
     let mut remarks = Vec::new();
     for Difference { path, hub, manager, rule, is_held_back, .. } in differences {
         if *is_held_back {
@@ -141,12 +143,12 @@ pub fn from_stored<'a>(object: &Object<'a>, settings: &retain::Settings, differe
             remarks.push(format!("no rule keeps {path}, which {manager} set: the hub's value lands, if it has one"));
         }
     }
-    if differences.iter().any(|one| one.hub == retain::HubValue::Unknown && one.rule.is_some()) {
+    if differences.iter().any(|one| one.hub == HubValue::Unknown && one.rule.is_some()) {
         remarks.push("where no baseline has the hub's value, the write is taken to lack the field".into());
     }
-    Versions {
-        desired: retain::hubs_last_write(object, settings, differences).whole().to_string(),
-        observed: Some(object.whole().to_string()),
+    ObjectTexts {
+        desired: last_write_of_the_syncer(stored, differences).whole().to_string(),
+        observed: Some(stored.object.whole().to_string()),
         previous: None,
         remarks,
     }

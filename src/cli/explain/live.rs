@@ -17,8 +17,10 @@ use crate::cluster::registration::Registration;
 use crate::cluster::request::{ApiError, if_allowed};
 use crate::object::Object;
 use crate::policy::{Hold, ObjectId};
-use crate::retain::annotations::KEEP;
-use crate::retain::{self, Check, Checked, Policies};
+use crate::retain::rule::policy::Policies;
+use crate::retain::validity::check::{Check, Checked};
+use crate::retain::write::Write;
+use crate::retain::write::marks::KEEP;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -61,11 +63,7 @@ impl Live {
     }
 
     /// Why the write would not turn out as the rules say.
-    pub async fn caveats(
-        &mut self,
-        write: retain::Write<'_, '_>,
-        policies: &Policies,
-    ) -> Result<Vec<String>, ApiError> {
+    pub async fn caveats(&mut self, write: Write<'_, '_>, policies: &Policies) -> Result<Vec<String>, ApiError> {
         let object = write.observed;
         let kind = self.kinds.find(object.api_version(), object.kind()).await?;
         let gap = self.registration.as_ref().zip(kind).and_then(|(sent, kind)| sent.gap_for(&kind, object));

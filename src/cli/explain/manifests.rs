@@ -104,7 +104,7 @@ fn key(object: &Value) -> [&str; 3] {
 }
 
 pub fn group_of(object: &Value) -> &str {
-    text(object, "/apiVersion").split_once('/').map_or("", |(group, _version)| group)
+    crate::object::group_of(text(object, "/apiVersion"))
 }
 
 pub fn namespace_of(object: &Value) -> Option<&str> {

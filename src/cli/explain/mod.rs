@@ -5,7 +5,7 @@ mod live;
 mod manifests;
 mod objects;
 mod output;
-mod rules;
+mod review;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -13,21 +13,22 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 
-use self::inputs::{Objects, Stored, Versions};
+use self::inputs::{ObjectTexts, Objects, ObservedSource};
 use self::live::Live;
 use self::objects::Format;
 use self::output::Output;
-use self::rules::Rules;
 use super::connection::ClusterOptions;
-use super::installation::{InstallationOptions, Setup};
+use super::installation::{InstallationOptions, Rules, Setup};
 use super::options::RuleOptions;
 use super::terminal::{note, note_if_never_sent};
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::object_name::ObjectName;
 use crate::files::documents::Source;
 use crate::object::{MANAGED_FIELDS, Object};
-use crate::retain::{self, Outcome, Writer};
-use crate::server::admission::{Matter, Request};
+use crate::retain::review::outcome::Outcome;
+use crate::retain::write;
+use crate::retain::write::syncers::{Writer, groups_of};
+use crate::server::admission::{Request, RequestKind};
 
 #[derive(Args)]
 pub struct Explain {
@@ -94,14 +95,14 @@ impl Explain {
         if let (Some(desired), Some(observed)) = (&self.desired, &self.observed) {
             let stored = manifests::read(observed)?;
             let autoscalers = Autoscalers::among(stored.iter().filter(|_| self.rules.retain_autoscaled));
-            let all = inputs::from_desired(desired, &self, Stored::InFile(&stored)).await?;
-            return self.explain_all(&all, &Rules::new(given, autoscalers), None, out).await;
+            let all = inputs::from_desired(desired, &self, ObservedSource::InFile(&stored)).await?;
+            return self.explain_all(&all, &Rules::for_showing(given, autoscalers), None, out).await;
         }
 
         let client = self.cluster.connect().await.context("without --observed, explain reads the cluster")?;
         let (rules, mut live) = self.read_rules(client, given).await?;
         let all = match (&self.desired, &self.object) {
-            (Some(file), _) => inputs::from_desired(file, &self, Stored::InCluster(&mut live)).await?,
+            (Some(file), _) => inputs::from_desired(file, &self, ObservedSource::InCluster(&mut live)).await?,
             (None, Some(name)) => vec![rules.next_write(&live.named(name, self.namespace.as_deref()).await?)?],
             (None, None) => bail!("give KIND/NAME, --desired or --review"),
         };
@@ -118,19 +119,19 @@ impl Explain {
         let autoscalers = setup.autoscalers(&client, Some(namespace).filter(|_| is_about_a_stored_object)).await?;
         setup.notes.iter().for_each(note);
         let live = Live::new(client, setup.registration.clone());
-        Ok((Rules::new(setup, autoscalers), live))
+        Ok((Rules::for_showing(setup, autoscalers), live))
     }
 
     async fn explain_all(
         &self,
-        all: &[Versions],
+        all: &[ObjectTexts],
         rules: &Rules,
         mut live: Option<&mut Live>,
         out: &mut impl Write,
     ) -> Result<bool> {
         let field_manager = self.field_manager.as_deref();
         let is_syncer = self.user.as_deref().is_none_or(|user| {
-            rules.settings.syncers.include(Writer { user, groups: &retain::groups_of(user), manager: field_manager })
+            rules.settings.syncers.include(Writer { user, groups: &groups_of(user), manager: field_manager })
         });
         let all: Vec<_> = all.iter().map(Objects::parse).collect::<Result<_>>()?;
         let mut explained = Vec::new();
@@ -138,16 +139,12 @@ impl Explain {
             let write = match observed {
                 None => Err("there is no such object yet, and a creation is not reviewed"),
                 Some(_) if !is_syncer => Err("the writer is no syncer"),
-                Some(observed) => Ok(retain::Write {
-                    field_manager,
-                    previous: previous.as_ref(),
-                    ..retain::Write::new(desired, observed)
-                }),
+                Some(observed) => Ok(write::Write { field_manager, ..write::Write::new(desired, observed) }),
             };
             let mut caveats = Vec::new();
             let outcome = match write {
                 Ok(write) => Ok(without_made_up_ownership(
-                    rules.review(write, live.as_deref_mut(), &mut caveats).await?,
+                    rules.review(write, previous.as_ref(), live.as_deref_mut(), &mut caveats).await?,
                     desired,
                 )),
                 Err(why) => Err(why),
@@ -172,16 +169,16 @@ impl Explain {
         let desired = request.object.as_ref().or(observed).ok_or_else(|| problem("it has no object"))?;
 
         let (rules, mut live) = self.rules_for_a_review(given).await?;
-        let write = match request.matter(&rules.settings.syncers) {
-            Matter::Update(write) => Ok(write),
-            Matter::Creation(_) | Matter::Deletion(_) => Err("it is no UPDATE"),
-            Matter::LocalUpdate(_) => Err("the writer is no syncer"),
-            Matter::Check(_) => Err("it is kube-retain's own check of a merge"),
-            Matter::Other { why, .. } => Err(why),
+        let write = match request.classify(&rules.settings.syncers) {
+            RequestKind::Update(write) => Ok(write),
+            RequestKind::Creation(_) | RequestKind::Deletion(_) => Err("it is no UPDATE"),
+            RequestKind::LocalUpdate(_) => Err("the writer is no syncer"),
+            RequestKind::Check(_) => Err("it is kube-retain's own check of a merge"),
+            RequestKind::Other { why, .. } => Err(why),
         };
         let mut caveats = Vec::new();
         let outcome = match write {
-            Ok(write) => Ok(rules.review(write, live.as_mut(), &mut caveats).await?),
+            Ok(write) => Ok(rules.review(write, None, live.as_mut(), &mut caveats).await?),
             Err(why) => Err(why),
         };
         self.print(&[Explained { desired, observed, outcome, caveats, remarks: &[] }], &rules, out)
@@ -189,7 +186,7 @@ impl Explain {
 
     /// A review needs no cluster. Only one that the user has named must answer.
     async fn rules_for_a_review(&self, given: Setup) -> Result<(Rules, Option<Live>)> {
-        let without_cluster = (Rules::new(given.clone(), Autoscalers::default()), None);
+        let without_cluster = (Rules::for_showing(given.clone(), Autoscalers::default()), None);
         let client = match self.cluster.connect().await {
             Err(_) if !self.cluster.is_named() => return Ok(without_cluster),
             client => client?,

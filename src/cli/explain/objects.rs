@@ -10,7 +10,7 @@ use super::Explained;
 use super::output::Output;
 use crate::cli::terminal::yaml;
 use crate::object::json_patch;
-use crate::retain::annotations::BASELINE;
+use crate::retain::write::marks::BASELINE;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {

@@ -4,10 +4,15 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use super::Explained;
-use crate::cli::terminal::{BAD, BOLD, DIM, DiffLines, GOOD, NOTE, plain, write_difference};
+use crate::cli::terminal::{BAD, BOLD, DIM, DiffLines, GOOD, NOTE, no_policy_for, plain, write_difference};
 use crate::object::{ANNOTATIONS, Change, MANAGED_FIELDS, Object};
-use crate::retain::marks::{BASELINE, KARMADAS_ANNOTATIONS, KEEP};
-use crate::retain::{Kept, Outcome, Policies, Remedy, Settings};
+use crate::retain::merge::draft::Kept;
+use crate::retain::review::outcome::Outcome;
+use crate::retain::review::reverted::Remedy;
+use crate::retain::rule::policy::Policies;
+use crate::retain::rule::settings::Settings;
+use crate::retain::write::karmada::MANAGED_ANNOTATIONS;
+use crate::retain::write::marks::{BASELINE, KEEP};
 use crate::telemetry::report::object_name;
 
 pub struct Output<'s> {
@@ -41,7 +46,7 @@ impl Output<'_> {
             write_unkept_changes(outcome, object.kind(), out)?;
         }
         write_passed(outcome, out)?;
-        if let Some(miss) = self.policies.miss(object) {
+        if let Some(miss) = no_policy_for(object, self.policies) {
             writeln!(out, "  {DIM}{miss}{DIM:#}")?;
         }
 
@@ -102,7 +107,7 @@ fn write_kept(verb: &str, fields: &[Kept<'_>], kind: &str, out: &mut impl Write)
 
 /// Such as a local value that an apply only carried along, and that gave way to the hub's.
 fn write_unkept_changes(outcome: &Outcome<'_>, kind: &str, out: &mut impl Write) -> io::Result<()> {
-    let mut changes = outcome.patch.iter().filter(|change| !change.is_move() && !is_bookkeeping(change)).peekable();
+    let mut changes = outcome.patch.iter().filter(|change| !change.is_move() && !is_our_own_change(change)).peekable();
     if changes.peek().is_none() {
         return writeln!(out, "  nothing is kept: the write lands as it is");
     }
@@ -113,11 +118,11 @@ fn write_unkept_changes(outcome: &Outcome<'_>, kind: &str, out: &mut impl Write)
     Ok(())
 }
 
-fn is_bookkeeping(change: &Change<'_>) -> bool {
+fn is_our_own_change(change: &Change<'_>) -> bool {
     let path = &change.path;
     path.is_within(MANAGED_FIELDS)
         || path.is(ANNOTATIONS)
-        || (path.is_label_or_annotation() && [BASELINE, KARMADAS_ANNOTATIONS].contains(&path.field()))
+        || (path.is_label_or_annotation() && [BASELINE, MANAGED_ANNOTATIONS].contains(&path.field()))
 }
 
 /// Why each rule let the write land, except where another rule kept the field.

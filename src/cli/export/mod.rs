@@ -10,9 +10,10 @@ use clap::{Args, ValueEnum};
 use super::given_path::GivenPath;
 use super::survey::{Compared, SurveyOptions, write_unreached};
 use super::terminal::{note, plain, yaml};
+use crate::drift;
+use crate::drift::differences::{Difference, HubValue};
 use crate::object::Object;
-use crate::retain::builtin::Builtin;
-use crate::retain::{self, Difference, HubValue, RuleId};
+use crate::retain::rule::{Builtin, RuleId};
 use crate::telemetry::report::{object_name, one_line};
 
 const MAX_COMMENT: usize = 400;
@@ -75,9 +76,10 @@ impl Export {
         Ok(report.unreached.is_empty())
     }
 
-    fn items_of(&self, mut compared: Compared<'_, '_>) -> Vec<Item> {
+    fn items_of(&self, mut compared: Compared<'_, '_, '_>) -> Vec<Item> {
         let differences = std::mem::take(&mut compared.differences);
-        let Compared { cluster, object, settings, .. } = compared;
+        let Compared { cluster, stored, .. } = compared;
+        let object = stored.object;
         let name = cluster.map_or_else(|| object_name(object), |cluster| format!("{cluster}: {}", object_name(object)));
         if object.is_secret() && (self.survey.object.is_some() || !differences.is_empty()) {
             return vec![Item::Refused(format!(
@@ -108,7 +110,7 @@ impl Export {
             let comments = std::iter::once(name.clone()).chain(chosen.iter().map(|one| format!("  {}", one.path)));
             let comments: String =
                 comments.map(|text| ["# ", &one_line(&plain(&text), MAX_COMMENT), "\n"].concat()).collect();
-            items.push(match self.document(object, &retain::Export::new(object, settings, &chosen, &others)) {
+            items.push(match self.document(object, &drift::export::Export::new(stored, &chosen, &others)) {
                 Ok(text) => Item::Document(comments + &text),
                 Err(error) => Item::Refused(format!("{name} is not exported: {error}")),
             });
@@ -116,8 +118,9 @@ impl Export {
         items
     }
 
-    fn why_not(&self, difference: &Difference<'_>, compared: &Compared<'_, '_>) -> Option<&'static str> {
-        let Compared { local, hold, settings, .. } = compared;
+    fn why_not(&self, difference: &Difference<'_>, compared: &Compared<'_, '_, '_>) -> Option<&'static str> {
+        let Compared { local, hold, stored, .. } = compared;
+        let settings = stored.evidence.context.settings;
         let Difference { path, .. } = difference;
         let was_removed_here = local.iter().any(|one| one.local.is_none() && path.is_inside(&one.path))
             || hold.is_some_and(|hold| hold.inventory.has(path));
@@ -144,7 +147,7 @@ impl Export {
         }
     }
 
-    fn document<'a>(&self, object: &Object<'a>, export: &retain::Export<'_, 'a>) -> Result<String> {
+    fn document<'a>(&self, object: &Object<'a>, export: &drift::export::Export<'_, '_, 'a>) -> Result<String> {
         yaml(&match self.output {
             Format::Override => documents::override_policy(object, &export.changes())?,
             Format::Kustomize => documents::patch(object, &export.merge_patch()),

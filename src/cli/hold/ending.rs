@@ -15,9 +15,10 @@ use super::targets::{Cluster, Target};
 use crate::cli::terminal::{abridged, note, plain};
 use crate::cluster::client::FIELD_MANAGER;
 use crate::cluster::request::{ApiError, ask, ask_if_there};
+use crate::drift::release::missed_write::owners_after_a_missed_write;
 use crate::object::{Json, Object};
 use crate::policy::{RetentionHold, WriteOutcome};
-use crate::retain;
+use crate::retain::write::karmada;
 
 /// Karmada writes again when the object's content changes. This is the change, when there is no other.
 pub const RELEASED_AT: &str = "kube-retain.dev/released-at";
@@ -86,10 +87,6 @@ fn has_stopped_a_deletion(hold: &RetentionHold) -> bool {
     hold.stopped().is_some_and(|write| write.outcome == WriteOutcome::DeletionStopped)
 }
 
-pub fn is_karmadas(object: &Object<'_>) -> bool {
-    object.managers().any(|manager| manager.starts_with("karmada-"))
-}
-
 /// Also notes on the object that its baseline has missed a write, since only the holds knew that.
 async fn touch(
     cluster: &Cluster<'_>,
@@ -100,19 +97,16 @@ async fn touch(
     for _ in 0..ATTEMPTS {
         let Some(text) = kind.get_json(cluster.client, cluster.namespace, name).await? else { break };
         let object = Object::parse(&text).map_err(|_| ApiError::Unreadable)?;
-        let owners = holds
-            .iter()
-            .any(|hold| hold.has_stopped_a_write())
-            .then(|| retain::owners_after_a_missed_write(&object))
-            .flatten();
-        if owners.is_none() && !is_karmadas(&object) {
+        let owners =
+            holds.iter().any(|hold| hold.has_stopped_a_write()).then(|| owners_after_a_missed_write(&object)).flatten();
+        if owners.is_none() && !karmada::has_written(&object) {
             break;
         }
         let mut patch = json!({"metadata": {"resourceVersion": object.metadata("resourceVersion")}});
         if let Some(owners) = owners.as_ref().map(Json::to_value) {
             json_patch::merge(&mut patch, &json!({"metadata": {"managedFields": owners}}));
         }
-        if is_karmadas(&object) {
+        if karmada::has_written(&object) {
             json_patch::merge(
                 &mut patch,
                 &json!({"metadata": {"annotations": {RELEASED_AT: format!("{:.3}", Timestamp::now())}}}),

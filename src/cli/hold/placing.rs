@@ -17,9 +17,9 @@ use crate::cli::terminal::{BOLD, NOTE, abridged, plain};
 use crate::cli::values::as_resource_name;
 use crate::cluster::ready::{AUDITING, REGISTERING, UNAVAILABLE, current_report};
 use crate::cluster::request::{ask, ask_if_there};
+use crate::drift::inventory::Inventory;
 use crate::object::Object;
 use crate::policy::{HoldSpec, HoldTarget, INVENTORY, ObjectId, RetentionHold};
-use crate::retain::Inventory;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);

@@ -19,7 +19,7 @@ use crate::cluster::registration::Registration;
 use crate::cluster::request::{self, if_allowed};
 use crate::object::Object;
 use crate::policy::{ObjectId, RetentionHold};
-use crate::retain;
+use crate::retain::rule::policy;
 use crate::telemetry::report::object_name;
 
 #[derive(Args)]
@@ -126,7 +126,7 @@ impl Cluster<'_> {
         for Wanted { kind, which } in wanted {
             let kind = kind.find(&mut kinds, self.registration.as_deref()).await?;
             let target =
-                retain::Target { api_version: kind.resource.api_version.clone(), kind: kind.resource.kind.clone() };
+                policy::Target { api_version: kind.resource.api_version.clone(), kind: kind.resource.kind.clone() };
             match registered.gap_for_hold(target, self.namespace, &mut kinds).await {
                 None | Some(Gap::Registering(_)) => {}
                 Some(gap) => bail!(gap),

@@ -3,6 +3,7 @@
 //! Commands read these, so that what they say is what the running webhook does.
 
 mod flags;
+mod rules;
 mod setup;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Container, PodSpec, Service, Volume};
 use kube::{Api, Client};
 
+pub use self::rules::Rules;
 pub use self::setup::Setup;
 use super::serve::Serve;
 use crate::cluster::certificates::SecretName;
@@ -25,7 +27,7 @@ use crate::cluster::registration::Registration;
 use crate::cluster::request::{self, ApiError, ask_if_there};
 use crate::files::documents::Source;
 use crate::policy;
-use crate::retain::Policy;
+use crate::retain::rule::policy::Policy;
 
 /// Which installation a command is about.
 #[derive(Args)]

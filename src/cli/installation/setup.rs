@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use kube::{Api, Client};
 
-use super::{Installation, InstallationOptions};
+use super::{Installation, InstallationOptions, Rules};
 use crate::cli::options::RuleOptions;
 use crate::cli::serve::Mode;
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::policies::StoredPolicy;
 use crate::cluster::registration::Registration;
 use crate::cluster::request::{self, ApiError, if_allowed};
-use crate::retain::Policy;
+use crate::retain::rule::policy::{Policies, Policy};
 
 #[derive(Clone)]
 pub struct Setup {
@@ -102,6 +102,12 @@ impl Setup {
     /// For a command that has only stored objects to go by: any well-known syncer may have written them.
     pub fn or_every_syncer(self) -> Self {
         if self.has_installed_flags { self } else { Self { rules: self.rules.or_every_syncer(), ..self } }
+    }
+
+    /// For the objects of one namespace, or of all.
+    pub async fn rules_for(&mut self, client: &Client, namespace: Option<&str>) -> Result<Rules, ApiError> {
+        let autoscalers = self.autoscalers(client, namespace).await?;
+        Ok(Rules { settings: self.rules.settings(), policies: Policies::new(self.policies.clone()), autoscalers })
     }
 
     /// None unless autoscaled replicas are retained.

@@ -13,7 +13,7 @@ use kube::api::DeleteParams;
 use kube::{Api, Client};
 
 use self::output::Output;
-use self::target::{Stored, Target};
+use self::target::{Target, WriteResult};
 use super::connection::ClusterOptions;
 use super::given_path::GivenPath;
 use super::hold::ending::{ATTEMPTS, end_holds};
@@ -25,9 +25,11 @@ use crate::cluster::kinds::Kinds;
 use crate::cluster::missed_writes;
 use crate::cluster::object_name::ObjectName;
 use crate::cluster::request::{self, if_allowed};
+use crate::drift::differences::Difference;
+use crate::drift::differences::differences;
+use crate::drift::release::ReleaseResult;
 use crate::object::{Json, Object};
 use crate::policy::{ObjectId, RetentionHold};
-use crate::retain::{self, Difference, Policies};
 use crate::telemetry::report::object_name;
 
 #[derive(Args)]
@@ -75,9 +77,7 @@ impl Release {
         let holds: Vec<_> = holds.into_iter().flatten().filter(|hold| hold.target() == id).collect();
         let write_stopped_at = if kind.is_namespaced { write_stopped_at(&client, &id, &holds).await? } else { None };
         let target = Target {
-            autoscalers: setup.autoscalers(&client, Some(namespace)).await?,
-            settings: setup.rules.settings(),
-            policies: Policies::new(setup.policies),
+            rules: setup.rules_for(&client, Some(namespace)).await?,
             client: &client,
             kind,
             namespace,
@@ -102,7 +102,7 @@ impl Release {
             }
             Err(error) => bail!(error),
         };
-        if ended > 0 && !retain::is_synced(&Object::parse(&text)?, &target.settings) {
+        if ended > 0 && !target.rules.stored(&Object::parse(&text)?).is_synced() {
             return Ok(true);
         }
         let is_complete = self.hand_back(&target, text, &mut output).await?;
@@ -122,14 +122,11 @@ impl Release {
         for _ in 0..ATTEMPTS {
             let object = Object::parse(&text)?;
             let name = object_name(&object);
-            ensure!(
-                retain::is_synced(&object, &target.settings),
-                "no syncer writes {name}; if one does, name it with --syncer-manager"
-            );
-            let differences = target.differences(&object);
-            self.check_paths(&object, &differences)?;
-            let (chosen, others): (Vec<_>, Vec<_>) =
-                differences.into_iter().partition(|one| self.chooses(one, &object));
+            let stored = target.rules.stored(&object);
+            ensure!(stored.is_synced(), "no syncer writes {name}; if one does, name it with --syncer-manager");
+            let all = differences(&stored);
+            self.check_paths(&object, &all)?;
+            let (chosen, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| self.chooses(one, &object));
 
             let seen: Vec<_> = chosen.iter().map(Seen::of).collect();
             let first_seen = first_seen.get_or_insert_with(|| seen.clone());
@@ -139,12 +136,12 @@ impl Release {
                     new.path
                 );
             }
-            if let Stored::Done(fates) = target.release(&object, &chosen, &others).await? {
-                output.handed_back(&object, &chosen, &fates)?;
+            if let WriteResult::Done(results) = target.release(&stored, &chosen, &others).await? {
+                output.handed_back(&object, &chosen, &results)?;
                 if self.paths.is_empty() {
                     output.left_alone(&others)?;
                 }
-                return Ok(fates.iter().all(retain::Fate::is_handed_back));
+                return Ok(results.iter().all(ReleaseResult::is_handed_back));
             }
             let Some(again) = target.read().await? else { bail!("{name} has just been deleted") };
             text = again;

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use crate::cli::terminal::{BAD, BOLD, DIM, DiffLines, GOOD, plain, write_difference};
+use crate::drift::differences::{Difference, HubValue};
+use crate::drift::release::ReleaseResult;
 use crate::object::Object;
-use crate::retain::builtin::Builtin;
-use crate::retain::{Difference, Fate, HubValue, RuleId};
+use crate::retain::rule::{Builtin, RuleId};
 use crate::telemetry::report::object_name;
 
 pub struct Output<W> {
@@ -14,19 +15,24 @@ pub struct Output<W> {
 }
 
 impl<W: Write> Output<W> {
-    pub fn handed_back(&mut self, object: &Object<'_>, chosen: &[Difference<'_>], fates: &[Fate]) -> io::Result<()> {
+    pub fn handed_back(
+        &mut self,
+        object: &Object<'_>,
+        chosen: &[Difference<'_>],
+        results: &[ReleaseResult],
+    ) -> io::Result<()> {
         writeln!(self.out, "{BOLD}{}{BOLD:#}", plain(&object_name(object)))?;
         if chosen.is_empty() {
             writeln!(self.out, "  there is nothing to hand back")?;
         }
-        for (difference, fate) in chosen.iter().zip(fates) {
-            let (style, verb) = match fate {
-                _ if !fate.is_handed_back() => (BAD, "cannot be handed back"),
+        for (difference, result) in chosen.iter().zip(results) {
+            let (style, verb) = match result {
+                _ if !result.is_handed_back() => (BAD, "cannot be handed back"),
                 _ if self.is_dry_run => (GOOD, "would be handed back"),
                 _ => (GOOD, "handed back"),
             };
             writeln!(self.out, "  {style}{verb}:{style:#} {}", plain(&difference.path.to_string()))?;
-            if let Some(why) = explanation(fate, &difference.hub) {
+            if let Some(why) = explanation(result, &difference.hub) {
                 writeln!(self.out, "    {}", plain(&why))?;
                 continue;
             }
@@ -57,24 +63,26 @@ impl<W: Write> Output<W> {
 }
 
 /// `None` where the diff says it all.
-fn explanation(fate: &Fate, hub: &HubValue<'_>) -> Option<String> {
-    Some(match fate {
-        Fate::Written => return None,
-        Fate::HandedOver if *hub == HubValue::Digest => {
+fn explanation(result: &ReleaseResult, hub: &HubValue<'_>) -> Option<String> {
+    Some(match result {
+        ReleaseResult::Written => return None,
+        ReleaseResult::HandedOver if *hub == HubValue::Digest => {
             "the baseline has only a digest of the hub's value, which lands with the syncer's next write".into()
         }
-        Fate::HandedOver => {
+        ReleaseResult::HandedOver => {
             "the hub's current value is not certain here, and lands with the syncer's next write".into()
         }
-        Fate::KeptBy(RuleId::Builtin(Builtin::Replicas)) => {
+        ReleaseResult::KeptBy(RuleId::Builtin(Builtin::Replicas)) => {
             "the label resourcetemplate.karmada.io/retain-replicas or an autoscaler keeps it; \
              set that label to \"false\" on the hub"
                 .into()
         }
-        Fate::KeptBy(rule) => {
+        ReleaseResult::KeptBy(rule) => {
             format!("{rule} keeps it whoever set it; edit it here, or name {rule} in kube-retain.dev/skip on the hub")
         }
-        Fate::Inseparable => "the list or map around it is atomic, with one owner; release all of that".into(),
-        Fate::NoSyncer => "no syncer owns a field of the object; name its manager with --syncer-manager".into(),
+        ReleaseResult::Inseparable => "the list or map around it is atomic, with one owner; release all of that".into(),
+        ReleaseResult::NoSyncer => {
+            "no syncer owns a field of the object; name its manager with --syncer-manager".into()
+        }
     })
 }

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use crate::cli::survey::Compared;
 use crate::cli::terminal::{HIDDEN, is_secret};
+use crate::drift::differences::{Difference, HubValue};
 use crate::object::{Json, Object};
 use crate::policy::Hold;
-use crate::retain::{Difference, HubValue};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,9 +56,9 @@ impl Serialize for Shown {
 }
 
 impl Row {
-    pub fn all_of(compared: Compared<'_, '_>) -> Vec<Self> {
-        let Compared { cluster, object, differences, hold, .. } = compared;
-        differences.into_iter().map(|difference| Self::new(cluster, object, hold, difference)).collect()
+    pub fn all_of(compared: Compared<'_, '_, '_>) -> Vec<Self> {
+        let Compared { cluster, stored, differences, hold, .. } = compared;
+        differences.into_iter().map(|difference| Self::new(cluster, stored.object, hold, difference)).collect()
     }
 
     fn new(cluster: Option<&str>, object: &Object<'_>, hold: Option<&Hold>, difference: Difference<'_>) -> Self {

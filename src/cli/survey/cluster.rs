@@ -1,5 +1,6 @@
 //! Reads one cluster, a page at a time.
 
+use std::collections::HashMap;
 use std::pin::pin;
 
 use anyhow::{Result, bail};
@@ -8,16 +9,18 @@ use kube::Client;
 use kube::api::ListParams;
 
 use super::{Collect, Compared, Findings};
-use crate::cli::installation::Setup;
-use crate::cluster::autoscalers::Autoscalers;
+use crate::cli::installation::{Rules, Setup};
 use crate::cluster::fleet::Works;
 use crate::cluster::holds;
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::object_name::ObjectName;
 use crate::cluster::request::{ApiError, if_allowed};
+use crate::drift::compare::differences_from;
+use crate::drift::differences::differences;
 use crate::object::Object;
-use crate::policy::ObjectId;
-use crate::retain::{self, Policies, Settings};
+use crate::policy::{Hold, ObjectId};
+use crate::retain::evidence::StoredObject;
+use crate::retain::write::karmada;
 use crate::telemetry::report::object_name;
 
 /// What the chart sends the webhook unless it is told otherwise.
@@ -47,12 +50,12 @@ pub async fn survey_cluster<T>(
     collect: Collect<'_, T>,
 ) -> Result<Findings<T>> {
     let namespace = Some(scope.own_namespace).filter(|_| !scope.has_all_namespaces);
+    let rules = setup.rules_for(client, namespace).await?;
     let mut survey = ClusterSurvey {
         client,
         own_namespace: scope.own_namespace,
-        autoscalers: setup.autoscalers(client, namespace).await?,
-        settings: setup.rules.settings(),
-        policies: Policies::new(setup.policies.clone()),
+        rules: &rules,
+        latest_holds: HashMap::new(),
         findings: Findings {
             cluster: member.as_ref().map(|member| member.name.to_owned()),
             synced: 0,
@@ -77,9 +80,9 @@ struct ClusterSurvey<'r, T> {
     /// The one that was named, or the context's.
     own_namespace: &'r str,
     setup: Setup,
-    settings: Settings,
-    policies: Policies,
-    autoscalers: Autoscalers,
+    rules: &'r Rules,
+    /// For each held object, the hold that ends last.
+    latest_holds: HashMap<ObjectId, Hold>,
     works: Option<Works>,
     collect: Collect<'r, T>,
     findings: Findings<T>,
@@ -95,6 +98,9 @@ impl<T> ClusterSurvey<'_, T> {
             holds = if_allowed(holds::current(self.client, Some(self.own_namespace)).await)?;
         }
         self.findings.holds = holds.unwrap_or_default();
+        let mut by_end = self.findings.holds.clone();
+        by_end.sort_by_key(|hold| hold.until);
+        self.latest_holds = by_end.into_iter().map(|hold| (hold.target.clone(), hold)).collect();
         Ok(())
     }
 
@@ -112,14 +118,15 @@ impl<T> ClusterSurvey<'_, T> {
             return Ok(());
         };
         let object = Object::parse(&text)?;
-        if !retain::is_synced(&object, &self.settings) {
+        let stored = self.rules.stored(&object);
+        if !stored.is_synced() {
             let name = object_name(&object);
             self.findings.notes.push(format!("no syncer writes {name}; if one does, name it with --syncer-manager"));
             return Ok(());
         }
         let gap = self.setup.registration.as_ref().and_then(|one| one.gap_for(&kind, &object));
         self.findings.notes.extend(gap.as_ref().map(|gap| format!("no rule keeps anything here. {gap}")));
-        Ok(self.add(&kind, &object, gap.is_none()).await?)
+        Ok(self.add(&kind, &stored, gap.is_none()).await?)
     }
 
     async fn read_all(&mut self, namespace: Option<&str>) -> Result<()> {
@@ -190,31 +197,31 @@ impl<T> ClusterSurvey<'_, T> {
         while let Some(text) = texts.try_next().await? {
             let object = Object::parse(&text).map_err(|_| ApiError::Unreadable)?;
             let is_sent = || self.setup.registration.as_ref().is_none_or(|one| one.gap_for(kind, &object).is_none());
-            if retain::is_synced(&object, &self.settings) && is_sent() && !is_karmadas_own(&object) {
-                self.add(kind, &object, true).await?;
+            let stored = self.rules.stored(&object);
+            if stored.is_synced() && is_sent() && !karmada::is_own_object(&object) {
+                self.add(kind, &stored, true).await?;
             }
         }
         Ok(())
     }
 
-    async fn add(&mut self, kind: &Kind, object: &Object<'_>, is_reviewed: bool) -> Result<(), ApiError> {
+    async fn add(&mut self, kind: &Kind, stored: &StoredObject<'_, '_>, is_reviewed: bool) -> Result<(), ApiError> {
+        let object = stored.object;
         let work = match &self.works {
             Some(works) => if_allowed(works.manifest_of(object).await)?,
             None => Some(None),
         };
         self.findings.notes.extend(work.is_none().then(|| NO_WORKS.into()));
         let work = work.flatten();
-        let work = work.as_deref().and_then(|text| Object::parse(text).ok());
+        let work = work.as_deref().and_then(|text| Some(Object::parse(text).ok()?.body.detached()));
 
-        let Findings { cluster, synced, items, holds, .. } = &mut self.findings;
-        let settings = &self.settings;
-        let id = ObjectId::of(object);
-        let hold = holds.iter().filter(|hold| hold.target == id).max_by_key(|hold| hold.until);
-        let remembered = retain::differences(object, settings, &self.policies, self.autoscalers.of(object));
+        let Findings { cluster, synced, items, .. } = &mut self.findings;
+        let hold = self.latest_holds.get(&ObjectId::of(object));
+        let remembered = differences(stored);
         let mut differences = match (work, hold.and_then(|hold| hold.stopped.as_ref())) {
-            (Some(work), _) => retain::differences_from(object, &work.body, &remembered, settings),
+            (Some(work), _) => differences_from(stored, &work, &remembered),
             (None, Some(stopped)) => {
-                stopped.difference.differences(object, stopped.since.parse().ok(), remembered.clone(), settings)
+                stopped.difference.differences(stored, stopped.since.parse().ok(), remembered.clone())
             }
             (None, None) => remembered.clone(),
         };
@@ -222,18 +229,12 @@ impl<T> ClusterSurvey<'_, T> {
         items.extend((self.collect)(Compared {
             cluster: cluster.as_deref(),
             kind,
-            object,
+            stored,
             differences,
             local: &remembered,
             hold,
-            settings,
         }));
         *synced += 1;
         Ok(())
     }
-}
-
-/// Such as the token Secret of its cluster proxy, which its agent makes and Kubernetes fills in.
-fn is_karmadas_own(object: &Object<'_>) -> bool {
-    object.metadata("namespace") == "karmada-cluster" || object.label("karmada.io/system").is_some()
 }

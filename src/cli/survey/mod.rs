@@ -21,9 +21,10 @@ use crate::cluster::fleet::{Fleet, is_hub};
 use crate::cluster::kinds::Kind;
 use crate::cluster::object_name::ObjectName;
 use crate::cluster::request::if_allowed;
-use crate::object::Object;
+use crate::drift::differences::Difference;
 use crate::policy::Hold;
-use crate::retain::{Difference, Policy, Settings};
+use crate::retain::evidence::StoredObject;
+use crate::retain::rule::policy::Policy;
 
 #[derive(Args)]
 pub struct SurveyOptions {
@@ -48,20 +49,19 @@ pub struct SurveyOptions {
 }
 
 /// One object that a syncer writes.
-pub struct Compared<'c, 'a> {
+pub struct Compared<'c, 's, 'a> {
     /// The member's name, in a fleet.
     pub cluster: Option<&'c str>,
     pub kind: &'c Kind,
-    pub object: &'c Object<'a>,
+    pub stored: &'c StoredObject<'s, 'a>,
     pub differences: Vec<Difference<'a>>,
     /// Those of the differences that the baseline or ownership shows to be made here.
     pub local: &'c [Difference<'a>],
     pub hold: Option<&'c Hold>,
-    pub settings: &'c Settings,
 }
 
 /// What a command keeps of an object. The object itself is dropped, so a survey's memory stays small.
-type Collect<'c, T> = &'c dyn Fn(Compared<'_, '_>) -> Vec<T>;
+type Collect<'c, T> = &'c dyn Fn(Compared<'_, '_, '_>) -> Vec<T>;
 
 struct Survey<'s, T> {
     options: &'s SurveyOptions,

@@ -10,7 +10,7 @@ use super::wanted;
 use crate::cluster::kinds::Kinds;
 use crate::cluster::registration::Registration;
 use crate::policy::Mismatch;
-use crate::retain::{Policies, Target};
+use crate::retain::rule::policy::{Policies, Target};
 
 /// Time for the rest of one `kubectl apply` to arrive: the kind's other policies, or the CRD with the new version.
 const PATIENCE: Duration = Duration::from_secs(10);

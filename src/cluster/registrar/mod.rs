@@ -26,7 +26,7 @@ use super::registration::{FIRST_BASELINE_WEBHOOK, REGISTERED_WEBHOOKS, RETAINING
 use super::request::ask;
 use super::watch::Watch;
 use crate::policy::{HoldStore, Origin, PolicyStore};
-use crate::retain::Policy;
+use crate::retain::rule::policy::Policy;
 
 const TICK: Duration = Duration::from_millis(100);
 /// How often a kind is looked up again, and a failed step tried again.
@@ -93,7 +93,10 @@ impl Registrar {
         let lasting = mismatches.lasting(&policies, &reviewed, registration, kinds).await;
         self.policies.set_lasting_mismatches(Some(lasting));
 
-        let covering: Vec<_> = policies.all().flat_map(Policy::targets_with_a_baseline).collect();
+        let gives_baselines =
+            |policy: &&Policy| !policy.audit && policy.rules().any(|named| named.rule.needs_baseline());
+        let covering: Vec<_> =
+            policies.all().filter(gives_baselines).flat_map(|policy| &policy.scope.targets).collect();
         let mut covered = Resources::new();
         for target in &covering {
             covered.extend(wanted::served(target, kinds).await.as_ref().map(Resource::of));

@@ -8,7 +8,7 @@ use super::rules::{Resource, Resources};
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::registration::{Registration, is_never_registered};
 use crate::policy::{HeldKind, NeverSent};
-use crate::retain::Target;
+use crate::retain::rule::policy::Target;
 
 /// One version of each kind. The API server converts each write to it. With two, a policy for the one that the syncer
 /// does not write would never apply, and nobody could tell.

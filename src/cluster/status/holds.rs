@@ -7,13 +7,13 @@ use kube::api::ObjectMeta;
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::{AUDITING, Context, Subject, Verdict, write};
+use super::{AUDITING, Context, ReadyCondition, Subject, write};
 use crate::cluster::events::Recorder;
 use crate::cluster::holds::Checked;
 use crate::cluster::request::ApiError;
 use crate::object::{Json, Object};
 use crate::policy::{Hold, HoldStatus, HoldStore, HoldTarget};
-use crate::retain::Target;
+use crate::retain::rule::policy::Target;
 use crate::telemetry::event::ObjectEvent;
 
 const NOTICE: SignedDuration = SignedDuration::from_mins(10);
@@ -79,22 +79,24 @@ fn ends_soon(hold: &Hold) -> bool {
     Timestamp::now().duration_until(hold.until) <= NOTICE
 }
 
-async fn judge(checked: &Checked, context: &mut Context) -> Verdict {
+async fn judge(checked: &Checked, context: &mut Context) -> ReadyCondition {
     let hold = match &checked.hold {
         Ok(hold) => hold,
-        Err(problem) => return Verdict::not_ready("Invalid", format!("The hold is ignored: {problem}.")),
+        Err(problem) => return ReadyCondition::not_ready("Invalid", format!("The hold is ignored: {problem}.")),
     };
     let until = hold.until;
     if until <= Timestamp::now() {
-        return Verdict::not_ready(EXPIRED, format!("The hold ended at {until}."));
+        return ReadyCondition::not_ready(EXPIRED, format!("The hold ended at {until}."));
     }
     let target = Target { api_version: hold.api_version.clone(), kind: hold.target.kind.clone() };
     match context.registered.gap_for_hold(target, &hold.target.namespace, &mut context.kinds).await {
         Some(gap) => gap.into(),
-        None if context.audit => Verdict::ready(AUDITING, "The webhook is in audit mode, so it stops no write.".into()),
-        None if ends_soon(hold) => {
-            Verdict::ready(IN_FORCE, format!("The hold is in force, and ends soon, at {until}."))
+        None if context.audit => {
+            ReadyCondition::ready(AUDITING, "The webhook is in audit mode, so it stops no write.".into())
         }
-        None => Verdict::ready(IN_FORCE, format!("The hold is in force until {until}.")),
+        None if ends_soon(hold) => {
+            ReadyCondition::ready(IN_FORCE, format!("The hold is in force, and ends soon, at {until}."))
+        }
+        None => ReadyCondition::ready(IN_FORCE, format!("The hold is in force until {until}.")),
     }
 }

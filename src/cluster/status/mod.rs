@@ -143,13 +143,13 @@ impl Context {
 }
 
 /// What the Ready condition is to say.
-struct Verdict {
+struct ReadyCondition {
     is_ready: bool,
     reason: &'static str,
     message: String,
 }
 
-impl Verdict {
+impl ReadyCondition {
     fn ready(reason: &'static str, message: String) -> Self {
         Self { is_ready: true, reason, message }
     }
@@ -172,7 +172,7 @@ impl Verdict {
     }
 }
 
-impl From<Gap> for Verdict {
+impl From<Gap> for ReadyCondition {
     fn from(gap: Gap) -> Self {
         Self::not_ready(gap.reason(), gap.to_string())
     }

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use kube::Api;
 use kube::api::ObjectMeta;
 
-use super::{AUDITING, Context, Subject, Verdict, write};
+use super::{AUDITING, Context, ReadyCondition, Subject, write};
 use crate::cluster::coverage::Reach;
 use crate::cluster::policies::Loaded;
 use crate::cluster::request::ApiError;
 use crate::policy::PolicyStatus;
-use crate::retain::{Action, Policy, Target};
+use crate::retain::rule::policy::{Action, Policy, Target};
 
 impl Subject for Loaded {
     fn metadata(&self) -> &ObjectMeta {
@@ -33,11 +33,11 @@ impl Subject for Loaded {
     }
 }
 
-async fn judge(policy: &Policy, context: &mut Context) -> Verdict {
+async fn judge(policy: &Policy, context: &mut Context) -> ReadyCondition {
     let is_auditing = context.audit || policy.audit;
     if let Action::Fail(cause) = &policy.action {
         let effect = if policy.denies_on_error && !is_auditing { "denies syncers' writes" } else { "is skipped" };
-        return Verdict::not_ready("Invalid", format!("The policy {effect}, because {cause}"));
+        return ReadyCondition::not_ready("Invalid", format!("The policy {effect}, because {cause}"));
     }
     let remark = match context.registered.reach(&policy.scope.targets, &mut context.kinds).await {
         Reach::Blocked(gap) => return gap.into(),
@@ -46,9 +46,9 @@ async fn judge(policy: &Policy, context: &mut Context) -> Verdict {
         }
     };
     if is_auditing {
-        Verdict::ready(AUDITING, format!("The policy reports and changes nothing.{remark}"))
+        ReadyCondition::ready(AUDITING, format!("The policy reports and changes nothing.{remark}"))
     } else {
-        Verdict::ready("InForce", format!("The policy is in force.{remark}"))
+        ReadyCondition::ready("InForce", format!("The policy is in force.{remark}"))
     }
 }
 

@@ -48,7 +48,7 @@ impl From<ScanError> for Error {
 }
 
 pub fn read(text: &str) -> Result<Vec<Document>, Error> {
-    let mut reader = Reader {
+    let mut reader = TreeBuilder {
         events: Parser::new_from_str(text),
         line: 1,
         anchors: HashMap::new(),
@@ -68,7 +68,7 @@ pub fn read(text: &str) -> Result<Vec<Document>, Error> {
     }
 }
 
-struct Reader<'t> {
+struct TreeBuilder<'t> {
     events: Parser<'t, StrInput<'t>>,
     /// Of the latest event.
     line: usize,
@@ -85,7 +85,7 @@ struct Anchored {
     expanded_bytes: usize,
 }
 
-impl<'t> Reader<'t> {
+impl<'t> TreeBuilder<'t> {
     fn next_event(&mut self) -> Result<Event<'t>, Error> {
         while let Some((event, span)) = self.events.next().transpose()? {
             if !matches!(event, Event::Comment(..)) {

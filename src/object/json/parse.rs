@@ -22,7 +22,7 @@ impl<'a> Json<'a> {
         let mut deserializer = serde_json::Deserializer::from_str(text);
         // serde_json passes over a raw value without recursion, so `MAX_DEPTH` is limit enough.
         deserializer.disable_recursion_limit();
-        let value = Reader { layout, depth: 0, open: &mut Vec::with_capacity(32) }.deserialize(&mut deserializer)?;
+        let value = ValueSeed { layout, depth: 0, open: &mut Vec::with_capacity(32) }.deserialize(&mut deserializer)?;
         deserializer.end().map(|()| value)
     }
 
@@ -46,22 +46,22 @@ impl<'a> Json<'a> {
 }
 
 /// Reads one value.
-struct Reader<'r, 'a> {
+struct ValueSeed<'r, 'a> {
     layout: &'static Layout,
     depth: usize,
     /// The entries so far of all open maps, so that each map is allocated once and at its size.
     open: &'r mut Vec<(Text<'a>, Json<'a>)>,
 }
 
-impl<'a> Reader<'_, 'a> {
-    fn inside(&mut self, layout: &'static Layout) -> Reader<'_, 'a> {
+impl<'a> ValueSeed<'_, 'a> {
+    fn inside(&mut self, layout: &'static Layout) -> ValueSeed<'_, 'a> {
         // An object's levels count from its own root, whether it comes in a review or alone.
         let depth = if matches!(layout, Layout::Fields(_)) { 0 } else { self.depth + 1 };
-        Reader { layout, depth, open: self.open }
+        ValueSeed { layout, depth, open: self.open }
     }
 }
 
-impl<'a> DeserializeSeed<'a> for Reader<'_, 'a> {
+impl<'a> DeserializeSeed<'a> for ValueSeed<'_, 'a> {
     type Value = Json<'a>;
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Json<'a>, D::Error> {
@@ -78,7 +78,7 @@ impl<'a> DeserializeSeed<'a> for Reader<'_, 'a> {
 #[serde(transparent)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'a> Visitor<'a> for Reader<'_, 'a> {
+impl<'a> Visitor<'a> for ValueSeed<'_, 'a> {
     type Value = Json<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

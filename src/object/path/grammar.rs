@@ -27,15 +27,15 @@ type Result<T> = std::result::Result<T, Problem>;
 
 /// `text` is what follows the `$`.
 pub fn segments(text: &str) -> Result<Vec<Segment>> {
-    let mut reader = Reader(text);
+    let mut reader = Parser(text);
     let segments = reader.segments()?;
     if reader.0.is_empty() { Ok(segments) } else { Err(Problem::Expected("a dot, a bracket or the end")) }
 }
 
 /// The text that is still to read.
-struct Reader<'t>(&'t str);
+struct Parser<'t>(&'t str);
 
-impl<'t> Reader<'t> {
+impl<'t> Parser<'t> {
     fn segments(&mut self) -> Result<Vec<Segment>> {
         let mut segments = Vec::new();
         loop {

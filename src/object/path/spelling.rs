@@ -7,7 +7,7 @@ const MAX_LENGTH: usize = 1024;
 /// Bounds the recursion of reading and of running a path.
 const MAX_NESTING: usize = 6;
 
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum PathError {
     #[error("the path is empty")]
     Empty,

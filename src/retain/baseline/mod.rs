@@ -3,42 +3,35 @@
 //! With it, a review has three versions of each field and can tell which side changed it. docs/merging.md has the
 //! format.
 
-mod digest;
-mod projection;
-mod stored;
-pub mod update;
+pub mod coverage;
+pub mod projection;
+pub mod text;
 mod version_1;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::digest::{BaselineKey, UNKNOWN_DIGEST, has_digest, is_coarse};
-pub use self::projection::project;
-use self::stored::Covered;
-use super::evidence::Evidence;
-use super::rule::Named;
-use super::{Keep, Rule, RuleId};
-use crate::object::{Budget, Exhausted, FieldPath, Fingerprint, Json, Object, Path, Selection};
+use self::coverage::{Coverage, InBaseline};
+use self::projection::project;
+use self::text::Covered;
+use crate::object::digest::is_coarse;
+use crate::object::{Budget, Exhausted, FieldPath, Fingerprint, Json, Object, Path};
+use crate::retain::ownership::Facts;
+use crate::retain::rule::keep::Keep;
+use crate::retain::rule::{Named, Rule, RuleId};
 
 #[derive(Clone, Default)]
 pub struct Baseline<'a> {
-    /// Without the API server's defaults. A digest stands for a value that neither side has any more.
+    /// The covered part of the hub's last manifest, without the API server's defaults.
     pub hub: Json<'a>,
     rules: Vec<Covered>,
     /// The fields where the hub changed a value and the local one stayed.
     pub held_back: BTreeSet<Fingerprint>,
-    /// Covered fields of which the hub's value was never seen.
-    pub unknown: BTreeSet<Fingerprint>,
+    /// Fields that were changed here before the first baseline was written, so that the hub's value was never seen.
+    unknown: BTreeSet<Fingerprint>,
     /// The keep and skip annotations that the hub has set, each with a fingerprint of its value.
     annotations: BTreeMap<String, Fingerprint>,
-    /// Set between a syncer's takeover of someone else's object and its first manifest.
+    /// Set from Flux's takeover of an object that someone else made until its first apply.
     pub awaits_adoption: bool,
-}
-
-/// What a baseline's rules reached, in the observed object and in the baseline. Anywhere else, ownership decides.
-#[derive(Default)]
-pub struct Memory {
-    pub observed: Selection,
-    pub base: Selection,
 }
 
 impl<'a> Baseline<'a> {
@@ -53,44 +46,57 @@ impl<'a> Baseline<'a> {
         }
     }
 
-    /// As if the syncer had last written this manifest.
-    pub fn of_manifest(manifest: &Object<'a>, covering: &[Named<'_>], evidence: &Evidence<'_, 'a>) -> Option<Self> {
-        let rules = covering.iter().map(|named| named.rule);
-        let covered = project(&manifest.body, rules, evidence, &Budget::of(usize::MAX)).ok()?;
-        Some(Self::new(evidence.schema.root().without_defaults(&covered), covering, &[]))
+    pub fn with_unknown(self, unknown: BTreeSet<Fingerprint>) -> Self {
+        Self { unknown, ..self }
     }
 
-    /// The same with no memory of any field, so that ownership decides.
+    pub fn awaiting_adoption() -> Self {
+        Self { hub: Json::empty_map(), awaits_adoption: true, ..Self::default() }
+    }
+
+    /// The baseline that the object would have if the syncer had last written this manifest.
+    pub fn of_manifest(manifest: &Object<'a>, covering: &[Named<'_>], facts: &Facts<'_, 'a>) -> Option<Self> {
+        let rules = covering.iter().map(|named| named.rule);
+        let covered = project(&manifest.body, rules, facts, &Budget::of(usize::MAX)).ok()?;
+        Some(Self::new(facts.schema.root().without_defaults(&covered), covering, &[]))
+    }
+
+    /// The same baseline with no field covered, so that `managedFields` alone tell what is local.
     fn forgotten(self) -> Self {
         Self { hub: Json::empty_map(), rules: Vec::new(), unknown: BTreeSet::new(), ..self }
+    }
+
+    pub fn covers_anything(&self) -> bool {
+        !self.rules.is_empty()
     }
 
     pub fn was_written_for(&self, rule: &Rule) -> bool {
         self.rules.iter().any(|own| own.spelling.path == rule.spelling.path && own.spelling.keys == rule.spelling.keys)
     }
 
-    /// `rules` are those that are about to ask.
-    pub fn memory(&self, rules: &[&Rule], observed: &Json<'_>, budget: &Budget) -> Result<Memory, Exhausted> {
-        let mut memory = Memory::default();
+    /// Where this baseline speaks for the `rules` that are about to run. One that was added since has no coverage yet.
+    pub fn coverage(&self, rules: &[&Rule], observed: &Json<'_>, budget: &Budget) -> Result<Coverage, Exhausted> {
+        let mut coverage = Coverage::default();
         if rules.iter().all(|rule| self.was_written_for(rule)) {
-            memory.observed.itself = !self.rules.is_empty();
-            return Ok(memory);
+            coverage.observed.itself = self.covers_anything();
+            return Ok(coverage);
         }
         let earlier = self.cheap_rules();
         for rule in earlier.iter().chain(rules.iter().copied().filter(|rule| self.was_written_for(rule))) {
-            rule.path.add_reach(observed, budget, &mut memory.observed)?;
-            rule.path.add_reach(&self.hub, budget, &mut memory.base)?;
+            rule.path.add_reach(observed, budget, &mut coverage.observed)?;
+            rule.path.add_reach(&self.hub, budget, &mut coverage.base)?;
         }
-        Ok(memory)
+        Ok(coverage)
     }
 
-    /// Anyone who can create an object can plant a baseline, so no regular expression is compiled for it.
+    /// Its own rules, but for those with a regular expression. Anyone who can create an object can plant a baseline,
+    /// and must not get one compiled.
     fn cheap_rules(&self) -> Vec<Rule> {
         let read = |own: &Covered| Rule::new(own.spelling.clone(), Keep::IfLocal, Path::parse_without_patterns).ok();
         self.rules.iter().filter_map(read).collect()
     }
 
-    /// The rules that it was written for, each as if it kept all that is local. With them it can be read alone.
+    /// The rules that it was written for, each as `IfLocal`. With them, `status` needs no right to read the policies.
     pub fn own_rules(&self) -> Vec<(RuleId, Rule)> {
         let read = |own: &Covered| Rule::new(own.spelling.clone(), Keep::IfLocal, Path::parse).ok();
         self.rules.iter().filter_map(|own| Some((RuleId::Policy(own.name.as_str().into()), read(own)?))).collect()
@@ -100,9 +106,15 @@ impl<'a> Baseline<'a> {
         !self.unknown.is_empty() && self.unknown.contains(&path.fingerprint())
     }
 
-    /// Whether all that it has of this field is a digest of something around it.
-    pub fn is_coarse_around(&self, path: &FieldPath<'a>) -> bool {
-        path.outward().skip(1).find_map(|around| around.find(&self.hub)).is_some_and(is_coarse)
+    /// What it says of a field that its rules cover.
+    pub fn at(&self, path: &FieldPath<'a>) -> InBaseline<'_, 'a> {
+        if path.outward().any(|around| self.has_unknown(around)) {
+            InBaseline::NotCovered
+        } else if path.outward().skip(1).find_map(|around| around.find(&self.hub)).is_some_and(is_coarse) {
+            InBaseline::InsideDigest
+        } else {
+            InBaseline::of(path.find(&self.hub))
+        }
     }
 
     pub fn is_held_back(&self, path: &FieldPath<'_>) -> bool {

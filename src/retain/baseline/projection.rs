@@ -2,14 +2,15 @@
 //! again.
 
 use crate::object::{Budget, Exhausted, FieldPath, Json, Selection};
-use crate::retain::evidence::Evidence;
-use crate::retain::{Rule, guard};
+use crate::retain::ownership::Facts;
+use crate::retain::rule::Rule;
+use crate::retain::rule::guard;
 use crate::schema::Node;
 
 pub fn project<'r, 'a>(
     object: &Json<'a>,
     rules: impl Iterator<Item = &'r Rule> + Clone,
-    evidence: &Evidence<'_, 'a>,
+    facts: &Facts<'_, 'a>,
     budget: &Budget,
 ) -> Result<Json<'a>, Exhausted> {
     let object = if rules.clone().any(guard::is_needed_for) { guard::content_of(object) } else { object.clone() };
@@ -17,7 +18,7 @@ pub fn project<'r, 'a>(
     for rule in rules {
         rule.path.add_reach(&object, budget, &mut reach)?;
     }
-    Ok(part(&FieldPath::default(), evidence.schema.root(), &object, &reach, evidence).unwrap_or_else(Json::empty_map))
+    Ok(part(&FieldPath::default(), facts.schema.root(), &object, &reach, facts).unwrap_or_else(Json::empty_map))
 }
 
 fn part<'a>(
@@ -25,7 +26,7 @@ fn part<'a>(
     node: Node<'_>,
     value: &Json<'a>,
     reach: &Selection,
-    evidence: &Evidence<'_, 'a>,
+    facts: &Facts<'_, 'a>,
 ) -> Option<Json<'a>> {
     match value {
         _ if reach.itself => Some(value.clone()),
@@ -34,7 +35,7 @@ fn part<'a>(
             let named: Vec<&str> =
                 reached.clone().map(|((key, _), _)| &**key).chain(reach.missing.iter().map(String::as_str)).collect();
             let parts = reached.filter_map(|((key, child), inner)| {
-                Some((key.clone(), part(&path.key(key.clone()), node.field(key), child, inner, evidence)?))
+                Some((key.clone(), part(&path.key(key.clone()), node.field(key), child, inner, facts)?))
             });
             // A union's members are decided together, and a pull policy's default depends on the image.
             let needed = node.needed_by(&named);
@@ -42,15 +43,15 @@ fn part<'a>(
             Some(Json::map(parts.chain(beside).collect()))
         }
         Json::List(items) => {
-            let key = evidence.list_key(path, node, &[items]);
+            let key = facts.list_key(path, node, &[items]);
             if key.is_none() {
-                // Only all of such an item identifies it.
+                // An item with no key can be recognised later only by all of its fields.
                 return Some(value.clone());
             }
             let reached = reach.inside.iter().filter_map(|(&index, inner)| {
                 let item = items.get(index)?;
-                let part = part(&path.item(index, item, &key), node.item(), item, inner, evidence)?;
-                // A path may filter by `name`.
+                let part = part(&path.item(index, item, &key), node.item(), item, inner, facts)?;
+                // A rule's path may filter by `name`, even where that is not the list's key.
                 let name = item.filtered(|field| field == "name");
                 Some(if inner.itself {
                     part

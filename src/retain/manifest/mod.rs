@@ -5,25 +5,23 @@
 
 mod apply;
 mod patch;
-mod reader;
-mod style;
 mod update;
+mod walk;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-pub use self::patch::{last_applied, parse_last_applied};
-use self::reader::Reader;
-pub use self::style::Style;
-use super::baseline::project;
-use super::evidence::Evidence;
-use super::ownership::Heard;
-use super::rule::Named;
+use self::walk::ManifestWalk;
 use crate::object::{Budget, Exhausted, FieldPath, Fingerprint, Json};
+use crate::retain::baseline::projection::project;
+use crate::retain::evidence::{Evidence, StoredObject};
+use crate::retain::ownership::Facts;
+use crate::retain::ownership::style::Style;
+use crate::retain::rule::Named;
 use crate::schema::Node;
 
 /// What a write says about one field of the hub's manifest.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Mention {
+enum InManifest {
     /// The manifest has the written value.
     Set,
     Absent,
@@ -33,7 +31,7 @@ enum Mention {
 
 /// One field in each version of the object.
 #[derive(Clone, Copy)]
-struct Versions<'v, 'a> {
+struct FieldVersions<'v, 'a> {
     written: Option<&'v Json<'a>>,
     observed: Option<&'v Json<'a>>,
     base: Option<&'v Json<'a>>,
@@ -42,20 +40,20 @@ struct Versions<'v, 'a> {
     replaced: Option<&'v Json<'a>>,
 }
 
-/// One way of writing.
+/// Reads the manifest out of one way of writing.
 trait Source<'a> {
-    fn mention(&self, path: &FieldPath<'a>, versions: Versions<'_, 'a>) -> Mention;
+    fn in_manifest(&self, path: &FieldPath<'a>, versions: FieldVersions<'_, 'a>) -> InManifest;
 
-    /// Whether the manifest has all of a map or a list, so that nobody need look inside.
-    fn has_all_of(&self, path: &FieldPath<'a>, versions: Versions<'_, 'a>) -> bool;
+    /// Whether the manifest has all of this map or list, so that the walk need not look inside.
+    fn has_all_of(&self, path: &FieldPath<'a>, versions: FieldVersions<'_, 'a>) -> bool;
 }
 
-/// What a write can tell about the hub.
+/// Whether a write carries a manifest, and whether that is the syncer's first.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum News {
-    /// It is housekeeping, or there is no write.
+pub enum SyncKind {
+    /// The write only changes finalizers, ownership or the like, or there is no write.
     #[default]
-    Nothing,
+    NoManifest,
     NextManifest,
     /// The syncer's first manifest for an object that someone else made.
     Adoption,
@@ -63,12 +61,12 @@ pub enum News {
 
 #[derive(Default)]
 pub struct Manifest<'a> {
-    pub news: News,
+    pub sync_kind: SyncKind,
     /// The covered part without defaults, which is the next baseline. `None` if the rules' paths cost too much.
     pub covered: Option<Json<'a>>,
     /// Fields that were changed here before any baseline had them, so that the hub's value is not known.
     pub unknown: BTreeSet<Fingerprint>,
-    /// The covered values that an apply or a patch only carries along.
+    /// The covered values that are in the write only because an apply or a patch starts from the stored object.
     pub carried: HashMap<Fingerprint, Carried<'a>>,
     /// Those fields and all that lead to them.
     pub toward_carried: HashSet<Fingerprint>,
@@ -78,47 +76,43 @@ pub struct Manifest<'a> {
 
 pub struct Carried<'a> {
     pub path: FieldPath<'a>,
-    pub hubs: HubsValue<'a>,
+    pub hub_value: OnTheHub<'a>,
 }
 
 /// What the manifest has in place of a carried value.
 #[derive(PartialEq)]
-pub enum HubsValue<'a> {
+pub enum OnTheHub<'a> {
     NeverSent,
-    /// An apply leaves a field that its manifest has dropped, if someone else owns it too.
+    /// The manifest has dropped the field. An apply leaves such a field in place if someone else owns it too.
     Withdrawn,
     AsBefore(Json<'a>),
 }
 
 impl<'a> Manifest<'a> {
-    pub fn of(
-        written: &Json<'a>,
-        covering: &[Named<'_>],
-        evidence: &Evidence<'_, 'a>,
-        budget: &Budget,
-    ) -> Result<Self, Exhausted> {
-        let manifest = match evidence.style {
-            Style::Housekeeping => return Ok(Self::default()),
-            _ if covering.is_empty() => return Ok(Self { news: news(evidence), ..Self::default() }),
-            Style::Update => Self::read(&update::Update::new(evidence), written, covering, evidence, budget)?,
-            Style::Apply => Self::read(&apply::Apply::new(evidence), written, covering, evidence, budget)?,
-            Style::Patch => Self::read(&patch::Patch::new(evidence), written, covering, evidence, budget)?,
+    /// `written` is the write's body, and `covering` are the rules that the next baseline is for.
+    pub fn of(written: &Json<'a>, covering: &[Named<'_>], evidence: &Evidence<'_, 'a>) -> Self {
+        let facts = &evidence.facts;
+        let source: &dyn Source<'a> = match facts.style {
+            Style::Housekeeping | Style::Stored => return Self::default(),
+            _ if covering.is_empty() => return Self { sync_kind: sync_kind(evidence), ..Self::default() },
+            Style::Update => &update::Update::new(facts),
+            Style::Apply => &apply::Apply::new(facts),
+            Style::Patch => &patch::Patch::new(facts),
         };
-        Ok(Self { news: news(evidence), ..manifest })
+        match evidence.context.effort.spend_on(|budget| Self::read(source, written, covering, evidence, budget)) {
+            Ok(manifest) => Self { sync_kind: sync_kind(evidence), ..manifest },
+            Err(Exhausted) => Self { sync_kind: SyncKind::NextManifest, ..Self::default() },
+        }
     }
 
-    /// For a write on which the rules' paths cost too much.
-    pub fn unreadable() -> Self {
-        Self { news: News::NextManifest, ..Self::default() }
-    }
-
-    /// For a stored object: what the syncer owns in it.
-    pub fn from_ownership(
-        covering: &[Named<'_>],
-        evidence: &Evidence<'_, 'a>,
-        budget: &Budget,
-    ) -> Result<Self, Exhausted> {
-        Self::read(&patch::Patch::new(evidence), &evidence.write.observed.body, covering, evidence, budget)
+    /// What the syncer owns in a stored object. `None` if the rules' paths cost too much.
+    pub fn from_ownership(covering: &[Named<'_>], stored: &StoredObject<'_, 'a>) -> Option<Self> {
+        let (evidence, source) = (&stored.evidence, &patch::Patch::new(&stored.evidence.facts));
+        evidence
+            .context
+            .effort
+            .spend_on(|budget| Self::read(source, &stored.object.body, covering, evidence, budget))
+            .ok()
     }
 
     fn read(
@@ -129,32 +123,32 @@ impl<'a> Manifest<'a> {
         budget: &Budget,
     ) -> Result<Self, Exhausted> {
         let rules = || covering.iter().map(|named| named.rule);
-        let old = evidence.baseline.as_ref();
-        let written = project(written, rules(), evidence, budget)?;
-        // What the old baseline has beyond today's rules must not outlive its rule.
-        let base = old.map(|old| project(&old.hub, rules(), evidence, budget)).transpose()?;
-        let last_applied = last_applied(evidence);
-        let replaced = last_applied.as_ref().and_then(|_| patch::replaced_manifest(evidence.write));
-        let versions = Versions {
+        let (facts, old) = (&evidence.facts, evidence.baseline.as_ref());
+        let written = project(written, rules(), facts, budget)?;
+        // If a rule was narrowed, the next baseline must not inherit what only the wider rule covered.
+        let base = old.map(|old| project(&old.hub, rules(), facts, budget)).transpose()?;
+        let last_applied = facts.last_applied();
+        let replaced = last_applied.as_ref().and_then(|_| facts.replaced_last_applied());
+        let versions = FieldVersions {
             written: Some(&written),
-            observed: Some(&evidence.write.observed.body),
+            observed: Some(&facts.write.observed.body),
             base: base.as_ref(),
             last_applied: last_applied.as_ref(),
             replaced: replaced.as_ref(),
         };
-        let is_remembered = old.is_some_and(|old| rules().all(|rule| old.was_written_for(rule)));
-        Ok(Reader::new(source, evidence, is_remembered).read(versions))
+        let is_covered_by_baseline = old.is_some_and(|old| rules().all(|rule| old.was_written_for(rule)));
+        Ok(ManifestWalk::new(source, evidence, is_covered_by_baseline).read(versions))
     }
 
-    /// What the manifest has of a written value, in the baseline's form.
+    /// A written value as the baseline would store it: without defaults, and without what other webhooks filled in.
     pub fn part_of(
         &self,
         path: &FieldPath<'a>,
         node: Node<'_>,
         value: &Json<'a>,
-        holder: Option<&Json<'a>>,
+        parent: Option<&Json<'a>>,
     ) -> Option<Json<'a>> {
-        node.meaning(&self.without_filled_in(path, value)?, holder)
+        node.normalized(&self.without_filled_in(path, value)?, parent)
     }
 
     fn without_filled_in(&self, path: &FieldPath<'a>, value: &Json<'a>) -> Option<Json<'a>> {
@@ -171,28 +165,29 @@ impl<'a> Manifest<'a> {
         }
     }
 
+    /// The atomic values in which a patch carries a local part along. A patch that changes one entry of a
+    /// `nodeSelector` comes to own all of it, and the local entry would then look like the hub's.
+    pub fn atomic_values_taken_along(&self, facts: &Facts<'_, 'a>) -> Vec<FieldPath<'a>> {
+        let taken = self.carried.values().filter_map(|Carried { path, .. }| {
+            let before = facts.owners(path);
+            let is_taken = before.are_atomic()
+                && facts.are_only_local(&before)
+                && facts.is_syncer_among(&facts.owners_in_write(path));
+            is_taken.then(|| before.owned_path(path))
+        });
+        taken.map(|path| (path.fingerprint(), path)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
     /// Whether the write has this field only because the stored object has it.
     pub fn carries(&self, path: &FieldPath<'a>) -> bool {
         !self.carried.is_empty() && path.outward().any(|around| self.carried.contains_key(&around.fingerprint()))
     }
 }
 
-/// How much of the hub's manifest the baseline has after this write.
-pub fn heard(evidence: &Evidence<'_, '_>) -> Heard {
-    let write = evidence.write;
-    match evidence.style {
-        Style::Housekeeping => evidence.ownership.heard(),
-        Style::Patch if patch::last_applied_text(evidence).is_none() => Heard::Part,
-        // Helm names its manager when it creates an object, and goes on with patches. Karmada names none.
-        Style::Update if write.is_creation() && write.field_manager.is_some() => Heard::Part,
-        Style::Update | Style::Apply | Style::Patch => Heard::All,
-    }
-}
-
-fn news(evidence: &Evidence<'_, '_>) -> News {
+fn sync_kind(evidence: &Evidence<'_, '_>) -> SyncKind {
     let is_adoption = match &evidence.baseline {
         Some(baseline) => baseline.awaits_adoption,
-        None => evidence.ownership.is_someone_elses(),
+        None => evidence.facts.was_never_synced(),
     };
-    if is_adoption { News::Adoption } else { News::NextManifest }
+    if is_adoption { SyncKind::Adoption } else { SyncKind::NextManifest }
 }

@@ -3,41 +3,40 @@
 //! All of it is the manifest, but for what the syncer copies from the stored object first: finalizers, owner
 //! references, this cluster's labels and annotations, and the count of a Deployment that is labelled for that.
 
-use super::style::is_by_ocm;
-use super::{Mention, Source, Versions};
-use crate::object::FieldPath;
-use crate::retain::Write;
-use crate::retain::builtin::replicas;
-use crate::retain::evidence::Evidence;
-use crate::retain::marks::KarmadaKeys;
+use super::{FieldVersions, InManifest, Source};
+use crate::object::{FieldPath, REPLICAS};
+use crate::retain::ownership::Facts;
+use crate::retain::ownership::style::is_by_ocm;
+use crate::retain::write::Write;
+use crate::retain::write::karmada::{self, KarmadaKeys};
 
 pub struct Update<'w, 'a> {
     write: Write<'w, 'a>,
-    karmadas: Option<KarmadaKeys<'w>>,
+    karmada_keys: Option<KarmadaKeys<'w>>,
 }
 
 impl<'w, 'a> Update<'w, 'a> {
-    pub fn new(evidence: &Evidence<'w, 'a>) -> Self {
-        Self { write: evidence.write, karmadas: KarmadaKeys::of(evidence.write.desired) }
+    pub fn new(facts: &Facts<'w, 'a>) -> Self {
+        Self { write: facts.write, karmada_keys: KarmadaKeys::of(facts.write.desired) }
     }
 }
 
 impl<'a> Source<'a> for Update<'_, 'a> {
-    fn mention(&self, path: &FieldPath<'a>, versions: Versions<'_, 'a>) -> Mention {
-        let may_be_copied = match &self.karmadas {
+    fn in_manifest(&self, path: &FieldPath<'a>, versions: FieldVersions<'_, 'a>) -> InManifest {
+        let may_be_copied = match &self.karmada_keys {
             Some(listed) if path.is_label_or_annotation() => !listed.include(path),
             None if path.is_label_or_annotation() => is_by_ocm(self.write),
-            _ if path.is(replicas::COUNT) => replicas::is_kept_by_karmada(self.write.desired),
+            _ if path.is(REPLICAS) => karmada::retains_replicas(self.write.desired),
             _ => path.is_within(&["metadata"]),
         };
         match versions.written {
-            None => Mention::Absent,
-            written if may_be_copied && written == versions.observed => Mention::Unknown,
-            Some(_) => Mention::Set,
+            None => InManifest::Absent,
+            written if may_be_copied && written == versions.observed => InManifest::Unknown,
+            Some(_) => InManifest::Set,
         }
     }
 
-    fn has_all_of(&self, path: &FieldPath<'a>, _: Versions<'_, 'a>) -> bool {
+    fn has_all_of(&self, path: &FieldPath<'a>, _: FieldVersions<'_, 'a>) -> bool {
         !(path.depth() == 0 || path.is(&["spec"]) || path.is_within(&["metadata"]))
     }
 }

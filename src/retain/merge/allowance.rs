@@ -1,13 +1,11 @@
 //! Bounds what built-in rules keep. No dry run checks it, so it must never get a write refused.
 
 use super::Field;
-use crate::object::Json;
+use crate::object::{MAX_ANNOTATION_BYTES, annotation_bytes};
 
 /// A restart stamp has 25 bytes, and Reloader's marker about 300.
 const MAX_VALUE_BYTES: usize = 4 << 10;
 const MAX_TOTAL_BYTES: usize = 64 << 10;
-/// All annotations of an object or a pod together, keys included. Source: `TotalAnnotationSizeLimitB`.
-pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 /// The bytes that built-in rules have kept so far in one merge.
 #[derive(Default)]
@@ -20,7 +18,7 @@ impl Allowance {
         let bytes = value.as_str().map_or_else(|| value.bytes(), str::len);
         let total = self.0 + field.path.field().len() + bytes;
         let is_an_annotation = field.path.parent().is_some_and(|map| map.field() == "annotations");
-        let written = field.holders.written.filter(|_| is_an_annotation).map_or(0, annotation_bytes);
+        let written = field.parents.written.filter(|_| is_an_annotation).map_or(0, annotation_bytes);
         // A variable's `valueFrom` can name a volume that the hub removes. A marker has a plain value.
         let is_ordinary = bytes <= MAX_VALUE_BYTES && value.get("valueFrom").is_none();
         let fits = is_ordinary && total <= MAX_TOTAL_BYTES && written + total <= MAX_ANNOTATION_BYTES;
@@ -29,9 +27,4 @@ impl Allowance {
         }
         fits
     }
-}
-
-/// As the API server counts a map of annotations.
-pub fn annotation_bytes(annotations: &Json<'_>) -> usize {
-    annotations.entries().iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum()
 }

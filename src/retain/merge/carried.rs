@@ -4,14 +4,15 @@
 
 use std::collections::HashSet;
 
-use super::claim::{Claim, Positions};
-use super::{Field, Merge, Merged, Selected, Versions};
+use super::claim::{Claim, Positions, Selected};
+use super::{Field, Merge, Merged, Versions};
 use crate::object::{Fingerprint, Json};
-use crate::retain::manifest::HubsValue;
+use crate::retain::manifest::OnTheHub;
 use crate::schema::Shape;
 
 impl<'a> Merge<'_, '_, 'a> {
-    /// `settled` are the fields that an earlier rule has kept already.
+    /// `written` without the carried values that these rules decide on. `settled` are the fields that an earlier rule
+    /// has kept already.
     pub fn without_carried(
         &self,
         rules: &[Selected<'_>],
@@ -36,38 +37,39 @@ impl<'a> Merge<'_, '_, 'a> {
         if claims.is_empty() || !self.manifest.toward_carried.contains(&fingerprint) || settled.contains(&fingerprint) {
             return Merged::AsWritten;
         }
-        let Some(hubs) = self.manifest.carried.get(&fingerprint).map(|carried| &carried.hubs) else {
+        let Some(hub_value) = self.manifest.carried.get(&fingerprint).map(|carried| &carried.hub_value) else {
             return self.parts_without_carried(field, claims, settled);
         };
         let Versions { written, observed, .. } = field.values;
-        let ownership = &self.evidence.ownership;
-        let owners = ownership.of(&field.path);
+        let facts = self.facts;
+        let owners = facts.owners(&field.path);
         let is_decided = |claim: &Claim<'_>| match &claim.rule().managers {
             None => claim.selects_all_of_it(),
-            // Other managers' parts of a struct must stay where they are.
+            // A `fieldManager` rule must not take out a whole struct in which other managers own fields too.
             Some(managers) => {
                 let is_one_thing = !owners.are_split() || field.path.list().is_some();
-                claim.selects_itself() && is_one_thing && ownership.is_set_by(managers, &field.path)
+                claim.selects_itself() && is_one_thing && facts.is_set_by(managers, &field.path)
             }
         };
-        let is_local = || written == observed && ownership.are_only_local(&owners);
-        if (*hubs == HubsValue::Withdrawn || is_local()) && claims.iter().any(is_decided) {
-            return Merged::Instead(if let HubsValue::AsBefore(value) = hubs { Some(value.clone()) } else { None });
+        let is_local = || written == observed && facts.are_only_local(&owners);
+        if (*hub_value == OnTheHub::Withdrawn || is_local()) && claims.iter().any(is_decided) {
+            return Merged::Instead(if let OnTheHub::AsBefore(value) = hub_value { Some(value.clone()) } else { None });
         }
         match self.parts_without_carried(field, claims, settled) {
-            Merged::Instead(Some(rest)) if self.is_a_remnant(field, &rest, hubs) => Merged::Instead(None),
+            Merged::Instead(Some(rest)) if self.is_a_remnant(field, &rest, hub_value) => Merged::Instead(None),
             other => other,
         }
     }
 
-    /// Whether a map or list only held what was taken out. A probe that the hub removed leaves its defaults behind.
-    fn is_a_remnant(&self, field: &Field<'_, 'a>, rest: &Json<'a>, hubs: &HubsValue<'a>) -> bool {
+    /// Whether a map or list has nothing left but defaults and its key. An apply that drops a probe leaves
+    /// `periodSeconds` behind.
+    fn is_a_remnant(&self, field: &Field<'_, 'a>, rest: &Json<'a>, hub_value: &OnTheHub<'a>) -> bool {
         let is_left_over = |(key, _): &(crate::object::Text<'a>, Json<'a>)| {
             let path = field.path.key(key.clone());
-            path.is_key_of_item() || self.evidence.ownership.in_the_write(&path).are_none()
+            path.is_key_of_item() || self.facts.owners_in_write(&path).are_none()
         };
         let is_withdrawn_struct =
-            *hubs == HubsValue::Withdrawn && rest.is_map() && field.node.shape() != Shape::FreeMap;
+            *hub_value == OnTheHub::Withdrawn && rest.is_map() && field.node.shape() != Shape::FreeMap;
         field.node.shape() != Shape::AlwaysSent
             && (rest.is_empty() || (is_withdrawn_struct && rest.entries().iter().all(is_left_over)))
     }
@@ -87,7 +89,7 @@ impl<'a> Merge<'_, '_, 'a> {
         };
         let rest = if let Json::List(items) = written {
             let [observed, base] = [field.values.observed, field.values.base].map(Json::items_of);
-            let key = self.evidence.list_key(&field.path, field.node, &[items, observed, base]);
+            let key = self.facts.list_key(&field.path, field.node, &[items, observed, base]);
             let partners = key.pair(items, observed).into_iter().zip(key.pair(items, base));
             let rest =
                 items.iter().zip(partners).enumerate().filter_map(|(index, (item, (observed, base)))| {

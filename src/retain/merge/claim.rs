@@ -2,18 +2,19 @@
 
 use super::{Merge, Versions};
 use crate::object::{Budget, Exhausted, FieldPath, Json, Selection};
-use crate::retain::rule::Named;
-use crate::retain::{Rule, RuleId, guard};
+use crate::retain::rule::guard;
+use crate::retain::rule::{Named, Rule, RuleId};
 
-/// What a rule selects in each version. Rules that decide alike share one, so that many cost no more memory than one.
+/// What a rule selects in each version. A policy's rules with the same mode share one, so a hundred cost no more memory
+/// than one.
 pub struct Selected<'r> {
     pub id: RuleId,
-    /// The first of them.
+    /// The first of the rules that share this.
     rule: &'r Rule,
     observed: Selection,
-    /// So that a local removal is seen.
+    /// A field that was removed here can be selected only in the baseline.
     base: Selection,
-    /// Only for a filter, whose items pair only with each other.
+    /// This is set only for a path with a filter, because the items that a filter selects pair only with each other.
     written: Selection,
 }
 
@@ -61,24 +62,24 @@ impl Positions {
         Self { written: position(maps.written), observed: position(maps.observed), base: position(maps.base) }
     }
 
-    pub fn within<'v, 'a>(self, holders: Versions<'v, 'a>) -> Versions<'v, 'a> {
-        let child = |holder: Option<&'v Json<'a>>, position: Option<usize>| holder?.child(position?);
+    pub fn within<'v, 'a>(self, parents: Versions<'v, 'a>) -> Versions<'v, 'a> {
+        let child = |parent: Option<&'v Json<'a>>, position: Option<usize>| parent?.child(position?);
         Versions {
-            written: child(holders.written, self.written),
-            observed: child(holders.observed, self.observed),
-            base: child(holders.base, self.base),
+            written: child(parents.written, self.written),
+            observed: child(parents.observed, self.observed),
+            base: child(parents.base, self.base),
         }
     }
 }
 
-/// One rule at one field.
+/// One rule at one field of the walk, with what it selects there or further down.
 #[derive(Clone, Copy)]
 pub(super) struct Claim<'c> {
     of: &'c Selected<'c>,
     pub observed: Option<&'c Selection>,
     pub base: Option<&'c Selection>,
     pub written: Option<&'c Selection>,
-    /// Whether the rule selected something around this field, and decides part by part.
+    /// Whether the rule selected a parent, as `spec` does for `spec.replicas`, and decides for each field inside it.
     is_inherited: bool,
 }
 
@@ -115,12 +116,12 @@ impl<'c> Claim<'c> {
         self.selections().flat_map(|list| list.inside.values()).any(|item| !item.inside.is_empty())
     }
 
-    /// For a value that cannot be taken apart, though the rule names only a part of it.
+    /// Makes a three-way rule decide for all of an atomic item, such as a Role's rule, although it names only `verbs`.
     pub fn widened(self) -> Self {
         Self { is_inherited: self.is_inherited || self.rule().needs_baseline(), ..self }
     }
 
-    /// The keep annotation must not take `metadata` whole, since some of it is beyond its reach.
+    /// The keep annotation must not keep `metadata` as one value, since that would keep finalizers too.
     pub fn must_look_inside(&self, path: &FieldPath<'_>) -> bool {
         *self.id() == RuleId::KeepAnnotation && (path.depth() == 0 || path.is(&["metadata"]))
     }

@@ -7,7 +7,7 @@ use super::pairing::{Identity, Pairing};
 use super::{Field, Merged, Versions, Walk};
 use crate::object::similarity::Partner;
 use crate::object::{Json, ListKey, lists};
-use crate::retain::decide::{self, HubsMove, Leaf, Origin, Reason, Verdict};
+use crate::retain::rule::decide::{self, Decision, HubChange, Leaf, Origin, Reason};
 use crate::schema::Shape;
 
 /// How the result differs from the written list.
@@ -24,15 +24,16 @@ struct Edits<'a> {
 impl<'a> Walk<'_, '_, 'a> {
     pub(super) fn list_key(&self, field: &Field<'_, 'a>) -> ListKey {
         let Versions { written, observed, base } = field.values;
-        self.merge.evidence.list_key(&field.path, field.node, &[observed, written, base].map(Json::items_of))
+        self.merge.facts.list_key(&field.path, field.node, &[observed, written, base].map(Json::items_of))
     }
 
     pub(super) fn list(&mut self, field: &Field<'_, 'a>, claims: &[Claim<'_>]) -> Merged<'a> {
         let Versions { written, observed, base } = field.values;
         let needs_base = claims.iter().any(|claim| claim.rule().needs_baseline());
-        // A baseline has no defaults, but an autoscaler's default metric is the hub's like any other.
-        let default = field.node.default(field.holders.written).filter(Json::is_list);
-        let default = default.as_ref().filter(|_| field.is_remembered() && field.holders.written.is_some());
+        // A baseline has no defaults. But if the hub sends no `metrics`, an autoscaler's default CPU metric is the
+        // hub's item.
+        let default = field.node.default(field.parents.written).filter(Json::is_list);
+        let default = default.as_ref().filter(|_| field.in_baseline().is_covered() && field.parents.written.is_some());
         let base = base.or(default).filter(|base| base.is_list() && needs_base);
         let field = &Field { values: Versions { written: written.or(default), observed, base }, ..field.clone() };
 
@@ -86,9 +87,9 @@ impl<'a> Walk<'_, '_, 'a> {
         }
     }
 
-    /// Then no person has written to the list since the last sync, and what differs in it is another webhook's doing.
+    /// Whether the syncer alone owns the list. If it differs from the baseline then, another webhook has changed it.
     fn is_only_the_syncers(&self, field: &Field<'_, 'a>) -> bool {
-        self.merge.evidence.ownership.origin_of_change(&field.path, field.values.observed, true) == Origin::Hub
+        self.merge.facts.origin_of_change(&field.path, field.values.observed, true) == Origin::Hub
     }
 
     fn items(
@@ -116,7 +117,8 @@ impl<'a> Walk<'_, '_, 'a> {
                 continue;
             }
             let (field, claims) = child(index, item, at);
-            let is_taken_whole = base.is_none() && claims.iter().any(Claim::selects_itself) && field.is_remembered();
+            let is_taken_whole =
+                base.is_none() && claims.iter().any(Claim::selects_itself) && field.in_baseline().is_covered();
             match *partner {
                 _ if claims.is_empty() => {}
                 Partner::At(position) => {
@@ -142,7 +144,7 @@ impl<'a> Walk<'_, '_, 'a> {
         edits
     }
 
-    /// For an item that only one side has. A rule that merely reaches through it does nothing.
+    /// Decides on an item that only one side has. A rule for `containers[*].image` does not bring a container back.
     fn keeps_whole_item(&mut self, item: &Field<'_, 'a>, claims: &[Claim<'_>]) -> bool {
         for claim in claims {
             if claim.selects_itself() && self.keeps(claim, item) {
@@ -157,7 +159,9 @@ impl<'a> Walk<'_, '_, 'a> {
     /// Whether a rule adds and removes whole items by what the baseline has.
     fn takes_items(&self, claim: &Claim<'_>, list: &Field<'_, 'a>) -> bool {
         let takes_some = !claim.names_fields_of_items() || list.node.item().shape() == Shape::Atomic;
-        claim.rule().keep.is_three_way() && list.is_remembered() && (claim.selects_all_of_it() || takes_some)
+        claim.rule().keep.on_conflict().is_some()
+            && list.in_baseline().is_covered()
+            && (claim.selects_all_of_it() || takes_some)
     }
 
     /// In a list with no key, a changed item looks like one removal and one addition. If the hub has changed or removed
@@ -172,19 +176,20 @@ impl<'a> Walk<'_, '_, 'a> {
             let now = now.and_then(|at| written.get(at)).map(|item| list.node.item().without_defaults(item));
             now.as_ref() != base.get(earlier)
         };
-        // A webhook that rewrote an item beyond recognition would otherwise double it at every sync.
+        // If another webhook rewrote the hub's item, keeping it as a local one would add one more copy at every sync.
         let is_rewritten = self.is_only_the_syncers(list);
         let is_gone = |(earlier, now)| is_covered(earlier) && (is_rewritten || is_changed_on_the_hub(earlier, now));
         let has_own_item = edits.returning.iter().any(|&at| observed.get(at).is_some_and(Json::is_container));
         let is_emptied = edits.returning.is_empty()
             && edits.in_place.values().filter(|item| item.is_none()).count() == written.len();
         (has_own_item && pairing.missing_here().any(is_gone))
-            // An empty list of peers admits everyone.
+            // If each side removed another of a NetworkPolicy's peers, the empty list would admit everyone.
             || (is_emptied && !written.is_empty() && !observed.is_empty())
             || (edits.is_unclear && claims.iter().any(Claim::selects_all_of_it))
     }
 
-    /// Whether the items were reordered here, and stay so. It is reported only if nothing else in the list is.
+    /// Whether the items were reordered here, and stay so. The order is reported only if nothing else in the list is
+    /// kept.
     fn keeps_order(
         &mut self,
         list: &Field<'_, 'a>,
@@ -196,22 +201,29 @@ impl<'a> Walk<'_, '_, 'a> {
         if is_as_written || pairing.in_base.iter().flatten().is_sorted() {
             return false;
         }
-        let ownership = &self.merge.evidence.ownership;
-        let is_atomic = ownership.of(&list.path).are_atomic();
+        let facts = self.merge.facts;
+        let is_atomic = facts.owners(&list.path).are_atomic();
         let origin = if is_atomic && self.is_only_the_syncers(list) { Origin::Hub } else { Origin::Local };
         let is_reordered_on_the_hub = !pairing.base_in_write.iter().flatten().is_sorted();
-        let hubs_move = if is_reordered_on_the_hub { HubsMove::Changed } else { HubsMove::Same };
+        let hub_change = if is_reordered_on_the_hub { HubChange::Changed } else { HubChange::Same };
         let is_its_managers = |claim: &&Claim<'_>| {
-            claim.rule().managers.as_ref().is_none_or(|managers| is_atomic && ownership.is_set_by(managers, &list.path))
+            claim.rule().managers.as_ref().is_none_or(|managers| is_atomic && facts.is_set_by(managers, &list.path))
         };
-        let verdicts = claims.iter().filter(|claim| claim.selects_all_of_it()).filter(is_its_managers).map(|claim| {
-            (claim, decide::by_origin(claim.rule().keep, &Leaf { origin, hubs_move, is_displaced: true }))
-        });
-        let Some((claim, verdict)) = { verdicts }.find(|(_, verdict)| !matches!(verdict, Verdict::Land(_))) else {
+        let decisions =
+            claims.iter().filter(|claim| claim.selects_all_of_it()).filter(is_its_managers).filter_map(|claim| {
+                Some((
+                    claim,
+                    decide::by_origin(
+                        claim.rule().keep.on_conflict()?,
+                        &Leaf { origin, hub_change, is_displaced: true },
+                    ),
+                ))
+            });
+        let Some((claim, decision)) = { decisions }.find(|(_, decision)| !matches!(decision, Decision::Land(_))) else {
             return false;
         };
-        if is_reported || verdict == Verdict::HoldBack {
-            self.note(claim, list, verdict, Some(origin));
+        if is_reported || decision == Decision::HoldBack {
+            self.note(claim, list, decision, Some(origin));
         }
         true
     }

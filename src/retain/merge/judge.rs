@@ -1,16 +1,17 @@
 //! Where a rule decides, and the facts that it decides by.
 
 use super::claim::{Claim, Positions};
+use super::draft::{GaveWay, Kept};
 use super::{Field, Versions, Walk};
+use crate::object::digest::is_coarse;
 use crate::object::{Json, Text};
-use crate::retain::baseline::is_coarse;
-use crate::retain::decide::{self, HubsMove, Leaf, Origin, Reason, Verdict};
-use crate::retain::draft::GaveWay;
-use crate::retain::manifest::News;
-use crate::retain::outcome::Kept;
+use crate::retain::baseline::coverage::InBaseline;
+use crate::retain::manifest::SyncKind;
+use crate::retain::rule::decide::{self, Decision, HubChange, Leaf, Origin, Reason};
+use crate::retain::rule::keep::{Mode, OnConflict};
 use crate::schema::{Shape, Side};
 
-pub(super) const HOLDER_REMOVED: &str = "the hub removed what holds it";
+pub(super) const PARENT_REMOVED: &str = "the hub removed what holds it";
 
 impl<'a> Walk<'_, '_, 'a> {
     pub(super) fn decides_at(&self, claim: &Claim<'_>, field: &Field<'_, 'a>, is_taken_whole: bool) -> bool {
@@ -20,21 +21,19 @@ impl<'a> Walk<'_, '_, 'a> {
         claim.selects_all_of_it() && (is_taken_whole || self.is_one_value(field))
     }
 
-    /// Whether nothing inside has an identity, so that the result has one side's.
+    /// Whether the field cannot be merged part by part, so that the result has one side's value whole.
     fn is_one_value(&self, field: &Field<'_, 'a>) -> bool {
-        let Versions { written, observed, base } = field.values;
-        let owners = || self.merge.evidence.ownership.of(&field.path);
+        let Versions { written, observed, .. } = field.values;
+        let owners = || self.merge.facts.owners(&field.path);
         let shape = field.node.shape();
         match field.values.shape() {
             None => true,
             Some(_) if shape == Shape::Atomic => true,
             Some(Json::Map(_)) if observed.is_none() => !goes_by_key(field),
-            // With no baseline, only its owners tell the parts of a value apart.
-            Some(map @ Json::Map(_)) if !field.is_remembered() || base.is_some_and(is_coarse) => {
-                owners().are_atomic() && !map.is_empty()
-            }
+            // With no baseline, a map can be split only if `managedFields` gives its entries owners of their own.
+            Some(map @ Json::Map(_)) if !field.in_baseline().has_parts() => owners().are_atomic() && !map.is_empty(),
             Some(Json::Map(_)) => shape == Shape::Unknown && owners().are_atomic_at(&field.path),
-            Some(_) if !field.is_remembered() || base.is_some_and(is_coarse) => {
+            Some(_) if !field.in_baseline().has_parts() => {
                 !owners().are_split() && (!owners().are_none() || self.list_key(field).is_none())
             }
             Some(_) => {
@@ -43,84 +42,87 @@ impl<'a> Walk<'_, '_, 'a> {
         }
     }
 
-    /// Decides for one rule, and notes what it decided.
+    /// Whether this rule keeps the observed value. It records the decision either way.
     pub(super) fn keeps(&mut self, claim: &Claim<'_>, field: &Field<'_, 'a>) -> bool {
         let rule = claim.rule();
-        let ownership = &self.merge.evidence.ownership;
+        let facts = self.merge.facts;
         let is_left_out = |written: &&Json<'a>| written.is_empty() && is_always_sent(field);
         let written = field.values.present().filter(|written| !is_left_out(written));
-        if rule.managers.as_ref().is_some_and(|managers| !ownership.is_set_by(managers, &field.path)) {
-            return self.note(claim, field, Verdict::Land(Reason::OtherManager), None);
+        if rule.managers.as_ref().is_some_and(|managers| !facts.is_set_by(managers, &field.path)) {
+            return self.note(claim, field, Decision::Land(Reason::OtherManager), None);
         }
         let is_gone = rule.needs_baseline() && self.is_gone_with_the_hubs(field);
         let is_a_removed_item = is_gone && field.path.list().is_some();
-        if !rule.keep.is_three_way() && !is_a_removed_item {
-            let verdict = field.values.observed.map_or(Verdict::Land(Reason::NotMissing), |observed| {
-                decide::by_value(rule.keep, observed, written, || ownership.last_write(&field.path))
+        if let Mode::ByValue(mode) = rule.keep.mode()
+            && !is_a_removed_item
+        {
+            let decision = field.values.observed.map_or(Decision::Land(Reason::NotMissing), |observed| {
+                decide::by_value(mode, observed, written, || facts.last_write(&field.path))
             });
-            let is_unusual = verdict == Verdict::Keep && claim.id().is_builtin() && !self.allowance.admits(field);
-            return self.note(claim, field, if is_unusual { Verdict::Land(Reason::Unusual) } else { verdict }, None);
+            let is_unusual = decision == Decision::Keep && claim.id().is_builtin() && !self.allowance.admits(field);
+            return self.note(claim, field, if is_unusual { Decision::Land(Reason::Unusual) } else { decision }, None);
         }
         let origin = self.origin(field).unwrap_or(Origin::Hub);
-        let verdict = match origin {
-            Origin::Local if is_a_removed_item && !self.is_in_removed_struct => Verdict::Land(Reason::ItemRemoved),
+        let decision = match origin {
+            Origin::Local if is_a_removed_item && !self.is_in_removed_struct => Decision::Land(Reason::ItemRemoved),
             Origin::Local if is_gone => {
-                self.findings.gave_way.push(GaveWay { path: field.path.clone(), why: HOLDER_REMOVED.into() });
+                self.findings.gave_way.push(GaveWay { path: field.path.clone(), why: PARENT_REMOVED.into() });
                 return false;
             }
             _ => {
                 let is_displaced = (written.is_some() && field.values.base.is_none()) || self.is_in_removed_struct;
-                decide::by_origin(rule.keep, &Leaf { origin, hubs_move: self.hubs_move(field), is_displaced })
+                let on_conflict = rule.keep.on_conflict().unwrap_or(OnConflict::LocalWins);
+                decide::by_origin(on_conflict, &Leaf { origin, hub_change: self.hub_change(field), is_displaced })
             }
         };
-        self.note(claim, field, verdict, Some(origin))
+        self.note(claim, field, decision, Some(origin))
     }
 
     /// For a value that is nested too deeply to be read. Only a rule that takes it whole, such as `Always`, can keep a
     /// local change in it.
     pub(super) fn note_too_deep(&mut self, field: &Field<'_, 'a>, claims: &[Claim<'_>]) {
-        let ownership = &self.merge.evidence.ownership;
-        let may_be_changed_here = ownership.include_a_local_manager(&ownership.of(&field.path))
-            || self.origin(field).is_some_and(|origin| origin == Origin::Local || field.is_remembered());
+        let facts = self.merge.facts;
+        let may_be_changed_here = facts.is_local_manager_among(&facts.owners(&field.path))
+            || self.origin(field).is_some_and(|origin| origin == Origin::Local || field.in_baseline().is_covered());
         let claim = claims.iter().find(|claim| claim.rule().needs_baseline() || !claim.selects_itself());
         if let Some(claim) = claim.filter(|_| may_be_changed_here) {
             self.findings.too_deep = Some(claim.id().clone());
         }
     }
 
-    /// An item or a struct that the hub removed is gone with all that the hub had put there, even if that was tuned.
+    /// Whether the hub has removed this item or struct. Each field that the hub had set in it goes too, even if it was
+    /// tuned here.
     fn is_gone_with_the_hubs(&self, field: &Field<'_, 'a>) -> bool {
         let Versions { written, observed, base } = field.values;
         let is_struct = base.is_some_and(Json::is_map) && observed.is_some_and(Json::is_map) && !goes_by_key(field);
-        self.has_news()
+        self.carries_a_manifest()
             && written.is_none()
-            && base.is_some()
-            && field.is_remembered()
+            && matches!(field.in_baseline(), InBaseline::Value(_) | InBaseline::Digest)
             && (self.is_in_removed_struct || field.path.list().is_some() || is_struct)
     }
 
-    pub(super) fn has_news(&self) -> bool {
-        self.merge.manifest.news != News::Nothing
+    pub(super) fn carries_a_manifest(&self) -> bool {
+        self.merge.manifest.sync_kind != SyncKind::NoManifest
     }
 
-    /// Whose doing the observed value is, or its absence. `None` if it is the baseline's.
+    /// Who set the observed value, or removed the field. `None` if the value is still the baseline's.
     pub(super) fn origin(&self, field: &Field<'_, 'a>) -> Option<Origin> {
-        let Field { path, node, values: Versions { observed, base, .. }, holders, .. } = field;
-        let ownership = &self.merge.evidence.ownership;
-        if !field.is_remembered() {
-            // A removal here then looks like an addition on the hub.
+        let Field { path, node, values: Versions { observed, base, .. }, parents, .. } = field;
+        let facts = self.merge.facts;
+        if !field.in_baseline().is_covered() {
+            // With no baseline, a removal here cannot be told from an addition on the hub, so the write lands.
             let value = (*observed)?;
-            let is_default = node.means_nothing(value, holders.observed) && !ownership.was_set_by_itself(path);
-            return (!is_default).then(|| ownership.origin(path, *observed));
+            let is_default = node.equals_absent(value, parents.observed) && !facts.was_set_by_itself(path);
+            return (!is_default).then(|| facts.origin(path, *observed));
         }
-        // A default that depends on another field was filled in when the hub set that one.
-        let context = holders.base.filter(|base| !is_coarse(base)).or(holders.written).or(holders.observed);
-        let meant = observed.and_then(|value| node.meaning(value, context));
-        if node.is_same(Side::Observed, meant.as_ref(), *base) {
+        // The default `imagePullPolicy` follows the image that the hub sent, not one that was set here since.
+        let context = parents.base.filter(|base| !is_coarse(base)).or(parents.written).or(parents.observed);
+        let normalized = observed.and_then(|value| node.normalized(value, context));
+        if node.is_same(Side::Observed, normalized.as_ref(), *base) {
             return None;
         }
-        let by_owners = || ownership.origin_of_change(path, *observed, base.is_some());
-        let (Some(observed), Some(base)) = (observed, base.filter(|base| !is_coarse(base))) else {
+        let by_owners = || facts.origin_of_change(path, *observed, base.is_some());
+        let (Some(observed), InBaseline::Value(base)) = (observed, field.in_baseline()) else {
             return Some(by_owners());
         };
         let child = |path, observed, base| self.merge.child(field, path, Positions { written: None, observed, base });
@@ -129,10 +131,11 @@ impl<'a> Walk<'_, '_, 'a> {
                 let at = |key: &Text<'a>| child(path.key(key.clone()), observed.position(key), base.position(key));
                 observed.keys_with(base).map(at).collect()
             }
-            (Json::List(items), Json::List(earlier)) if ownership.of(path).are_split() => {
+            (Json::List(items), Json::List(earlier)) if facts.owners(path).are_split() => {
                 let key = self.list_key(field);
                 let in_base = key.pair(items, earlier);
-                // Nobody owns a removal or an order.
+                // `managedFields` do not record who removed or reordered items, and only a local write can have done
+                // it.
                 if in_base.iter().flatten().count() < earlier.len() || !in_base.iter().flatten().is_sorted() {
                     return Some(Origin::Local);
                 }
@@ -144,55 +147,53 @@ impl<'a> Walk<'_, '_, 'a> {
         Origin::of_parts(parts.iter().filter_map(|part| self.origin(part)))
     }
 
-    pub(super) fn hubs_move(&self, field: &Field<'_, 'a>) -> HubsMove {
-        let Field { path, node, values, holders, .. } = field;
+    pub(super) fn hub_change(&self, field: &Field<'_, 'a>) -> HubChange {
+        let Field { path, node, values, parents, .. } = field;
         let manifest = self.merge.manifest;
         let is_same = || {
-            let hubs = values.written.and_then(|value| manifest.part_of(path, *node, value, holders.written));
+            let hubs = values.written.and_then(|value| manifest.part_of(path, *node, value, parents.written));
             node.is_same(Side::Hub, hubs.as_ref(), values.base)
         };
-        match manifest.news {
-            News::Nothing => HubsMove::Same,
-            News::Adoption if !manifest.carries(path) => HubsMove::MayHaveChanged,
-            _ if values.written.is_some() && self.merge.baseline.is_some_and(|one| one.is_coarse_around(path)) => {
-                HubsMove::MayHaveChanged
-            }
-            _ if !field.is_remembered() => HubsMove::Unknown,
-            _ if is_same() => HubsMove::Same,
-            _ => HubsMove::Changed,
+        match (manifest.sync_kind, field.in_baseline()) {
+            (SyncKind::NoManifest, _) => HubChange::Same,
+            (SyncKind::Adoption, _) if !manifest.carries(path) => HubChange::MayHaveChanged,
+            (_, InBaseline::InsideDigest) if values.written.is_some() => HubChange::MayHaveChanged,
+            (_, InBaseline::InsideDigest | InBaseline::NotCovered) => HubChange::Unknown,
+            (_, InBaseline::Absent | InBaseline::Value(_) | InBaseline::Digest) if is_same() => HubChange::Same,
+            (_, InBaseline::Absent | InBaseline::Value(_) | InBaseline::Digest) => HubChange::Changed,
         }
     }
 
-    /// Returns whether the observed value stays.
+    /// Records a decision, and returns whether the observed value stays.
     pub(super) fn note(
         &mut self,
         claim: &Claim<'_>,
         field: &Field<'_, 'a>,
-        verdict: Verdict,
+        decision: Decision,
         origin: Option<Origin>,
     ) -> bool {
-        let Field { path, node, values, holders, .. } = field;
-        if let Verdict::Land(reason) = verdict {
+        let Field { path, node, values, parents, .. } = field;
+        if let Decision::Land(reason) = decision {
             self.findings.pass(claim.id(), Some(path), reason);
             return false;
         }
-        // A default holds nothing back from a hub that drops the field.
+        // If the hub drops `periodSeconds` and the local value is the default 10, the results are equal: no conflict.
         let is_as_if_dropped = values.written.is_none()
-            && values.observed.is_some_and(|value| node.means_nothing(value, holders.observed));
+            && values.observed.is_some_and(|value| node.equals_absent(value, parents.observed));
         self.findings.kept.push(Kept {
             rule: claim.id().clone(),
             keep: claim.rule().keep,
             path: path.clone(),
             written: values.present().filter(|written| !(written.is_empty() && is_always_sent(field))).cloned(),
             value: values.observed.cloned(),
-            verdict: if is_as_if_dropped { Verdict::Keep } else { verdict },
+            decision: if is_as_if_dropped { Decision::Keep } else { decision },
             origin,
         });
         true
     }
 }
 
-/// Whether a map is no more than its entries, so that to remove it is to remove each of them.
+/// Whether a map is no more than its entries, as `labels` is. If the hub removes it, that removes only the hub's keys.
 pub(super) fn goes_by_key(field: &Field<'_, '_>) -> bool {
     matches!(field.node.shape(), Shape::FreeMap | Shape::AlwaysSent)
         || field.path.depth() <= 1 && field.path.is(&["spec"])

@@ -1,12 +1,11 @@
 //! Merges a map entry by entry.
 
 use super::claim::{Claim, Positions};
-use super::judge::{HOLDER_REMOVED, goes_by_key};
+use super::draft::{GaveWay, Kept};
+use super::judge::{PARENT_REMOVED, goes_by_key};
 use super::{Field, Merged, Versions, Walk};
 use crate::object::Json;
-use crate::retain::decide::Origin;
-use crate::retain::draft::GaveWay;
-use crate::retain::outcome::Kept;
+use crate::retain::rule::decide::Origin;
 use crate::schema::Shape;
 
 impl<'a> Walk<'_, '_, 'a> {
@@ -14,7 +13,8 @@ impl<'a> Walk<'_, '_, 'a> {
         let needs_all_parts = matches!(field.node.shape(), Shape::ValidOnlyWhole | Shape::Atomic);
         match (field.values.observed, field.values.present()) {
             (Some(observed), None) => self.missing_from_the_write(field, observed, needs_all_parts, claims),
-            // Only a rule for all of a probe keeps its removal.
+            // A probe that was removed here stays away only under a rule for the whole probe. Half of one would be
+            // invalid.
             (None, _) if needs_all_parts => Merged::AsWritten,
             _ => self.entries(field, claims),
         }
@@ -27,7 +27,7 @@ impl<'a> Walk<'_, '_, 'a> {
         needs_all_parts: bool,
         claims: &[Claim<'_>],
     ) -> Merged<'a> {
-        let is_removed = self.has_news() && !goes_by_key(field) && self.hub_had(field);
+        let is_removed = self.carries_a_manifest() && !goes_by_key(field) && self.hub_had(field);
         let kept_before = self.findings.kept.len();
         let is_inside_another = self.is_in_removed_struct;
         self.is_in_removed_struct |= is_removed;
@@ -37,28 +37,29 @@ impl<'a> Walk<'_, '_, 'a> {
         let has_all = |kept: &Json<'a>| field.node.without_defaults(kept) == field.node.without_defaults(observed);
         match merged {
             Merged::Instead(Some(_)) if needs_all_parts && is_removed => {
-                self.give_way(kept_before, HOLDER_REMOVED);
+                self.give_way(kept_before, PARENT_REMOVED);
                 Merged::AsWritten
             }
-            // A struct that was made here stays with its defaults, so that a repeated write stores nothing.
+            // A struct that was made here stays with its defaults, so that a repeated write changes nothing in etcd.
             Merged::Instead(Some(kept)) if needs_all_parts || has_all(&kept) => Merged::Instead(Some(observed.clone())),
             other => other,
         }
     }
 
     fn hub_had(&self, field: &Field<'_, 'a>) -> bool {
-        let ownership = &self.merge.evidence.ownership;
-        let owners = ownership.of(&field.path);
-        // Whoever owns an atomic list owns what another webhook has put into it, too.
+        let facts = self.merge.facts;
+        let owners = facts.owners(&field.path);
+        // The owner of an atomic list also owns what another webhook has put into it, so there only the baseline can
+        // tell.
         field.values.base.is_some_and(Json::is_map)
-            || (ownership.include_the_syncer(&owners) && !(field.is_remembered() && owners.are_atomic()))
+            || (facts.is_syncer_among(&owners) && !(field.in_baseline().is_covered() && owners.are_atomic()))
     }
 
-    /// Takes back what was kept since there were so many.
+    /// Drops each kept value after index `kept_before`, and reports it as lost.
     pub(super) fn give_way(&mut self, kept_before: usize, why: &'static str) {
-        let ownership = &self.merge.evidence.ownership;
+        let facts = self.merge.facts;
         let is_someones = |kept: &Kept<'a>| {
-            let origin = kept.origin.unwrap_or_else(|| ownership.origin(&kept.path, kept.value.as_ref()));
+            let origin = kept.origin.unwrap_or_else(|| facts.origin(&kept.path, kept.value.as_ref()));
             kept.value.is_some() && origin != Origin::Unowned
         };
         let lost = self.findings.kept.drain(kept_before..).filter(is_someones);
@@ -68,7 +69,7 @@ impl<'a> Walk<'_, '_, 'a> {
     fn entries(&mut self, field: &Field<'_, 'a>, claims: &[Claim<'_>]) -> Merged<'a> {
         let Versions { observed, written, .. } = field.values;
         let [observed, written] = [observed, written].map(|map| map.unwrap_or(&Json::Null));
-        let is_choice = self.has_news() && observed.is_map() && (written.is_map() || goes_by_key(field));
+        let is_choice = self.carries_a_manifest() && observed.is_map() && (written.is_map() || goes_by_key(field));
         let unions =
             field.node.unions().iter().filter(|union| is_choice && union.differs(field.node, observed, written));
         let contested: Vec<_> = unions.collect();
@@ -89,7 +90,8 @@ impl<'a> Walk<'_, '_, 'a> {
             }
             if let Merged::Instead(value) = self.value(&self.merge.child(field, path, at), &claims) {
                 edits.push((key.clone(), value));
-                // The API server would fill a removed field in again from its alias.
+                // If `serviceAccountName` was removed here, the API server would fill it in again from the written
+                // `serviceAccount`.
                 let alias = alias.filter(|(_, of)| of == key);
                 edits.extend(alias.map(|(alias, _)| (alias.into(), observed.get(alias).cloned())));
             }

@@ -5,32 +5,35 @@
 
 mod allowance;
 mod carried;
-mod claim;
+pub mod claim;
+pub mod draft;
 mod items;
 mod judge;
+pub mod local_changes;
 mod maps;
 mod pairing;
 mod unions;
 
 use self::allowance::Allowance;
-pub use self::allowance::{MAX_ANNOTATION_BYTES, annotation_bytes};
-pub use self::claim::Selected;
-use self::claim::{Claim, Positions};
-use super::baseline::{Baseline, Memory, is_coarse};
-use super::draft::{Draft, Findings};
-use super::evidence::Evidence;
-use super::manifest::Manifest;
-use super::{Effort, Rule};
+use self::claim::{Claim, Positions, Selected};
+use self::draft::{Draft, Findings};
+use crate::object::digest::is_coarse;
 use crate::object::{FieldPath, Json, Selection};
+use crate::retain::baseline::Baseline;
+use crate::retain::baseline::coverage::{Coverage, InBaseline};
+use crate::retain::evidence::Evidence;
+use crate::retain::manifest::Manifest;
+use crate::retain::ownership::Facts;
+use crate::retain::rule::Rule;
 use crate::schema::Node;
 
-/// What every merge of one review has in common.
+/// The inputs that all merges of one review share. Each call of [`Merge::run`] adds some rules and a written body.
 pub struct Merge<'m, 'w, 'a> {
-    pub evidence: &'m Evidence<'w, 'a>,
-    pub manifest: &'m Manifest<'a>,
-    pub observed: Json<'a>,
-    pub baseline: Option<&'m Baseline<'a>>,
-    pub memory: Memory,
+    facts: &'m Facts<'w, 'a>,
+    manifest: &'m Manifest<'a>,
+    observed: Json<'a>,
+    baseline: Option<&'m Baseline<'a>>,
+    coverage: Coverage,
 }
 
 /// One field in each version of the object.
@@ -47,14 +50,21 @@ struct Field<'f, 'a> {
     node: Node<'f>,
     values: Versions<'f, 'a>,
     /// The map or list around it.
-    holders: Versions<'f, 'a>,
-    /// What the baseline's rules reached here, in the observed object and in the baseline.
-    memory: [Option<&'f Selection>; 2],
+    parents: Versions<'f, 'a>,
+    coverage: CoverageHere<'f>,
     /// Set for an item that nothing identifies.
     is_one_value: bool,
 }
 
-/// What a field is to hold.
+/// A [`Coverage`] at one field.
+#[derive(Clone, Copy)]
+enum CoverageHere<'c> {
+    /// What the baseline's rules reach here, in the observed object and in the baseline.
+    Reach([Option<&'c Selection>; 2]),
+    InsideDigest,
+}
+
+/// The result of the merge at one field. `Instead(None)` removes it.
 enum Merged<'a> {
     AsWritten,
     Instead(Option<Json<'a>>),
@@ -68,18 +78,18 @@ struct Walk<'k, 'w, 'a> {
 }
 
 impl<'m, 'w, 'a> Merge<'m, 'w, 'a> {
-    /// `rules` are all that will ask the baseline.
+    /// `rules` are the three-way rules that will run, for which the baseline's coverage is worked out.
     pub fn new(
         evidence: &'m Evidence<'w, 'a>,
         manifest: &'m Manifest<'a>,
         observed: Json<'a>,
         rules: &[&Rule],
-        effort: &Effort,
     ) -> Self {
         let baseline = evidence.baseline.as_ref();
-        let memory =
-            baseline.and_then(|baseline| effort.spend_on(|budget| baseline.memory(rules, &observed, budget)).ok());
-        Self { evidence, manifest, observed, baseline, memory: memory.unwrap_or_default() }
+        let coverage = baseline.and_then(|baseline| {
+            evidence.context.effort.spend_on(|budget| baseline.coverage(rules, &observed, budget)).ok()
+        });
+        Self { facts: &evidence.facts, manifest, observed, baseline, coverage: coverage.unwrap_or_default() }
     }
 
     pub fn run(&self, rules: &[Selected<'_>], written: &Json<'a>) -> Draft<'a> {
@@ -102,26 +112,29 @@ impl<'m, 'w, 'a> Merge<'m, 'w, 'a> {
         let base = self.baseline.map(|baseline| &baseline.hub);
         Field {
             path: FieldPath::default(),
-            node: self.evidence.schema.root(),
+            node: self.facts.schema.root(),
             values: Versions { written: Some(written), observed: Some(&self.observed), base },
-            holders: Versions::default(),
-            memory: [Some(&self.memory.observed), Some(&self.memory.base)],
+            parents: Versions::default(),
+            coverage: CoverageHere::Reach([Some(&self.coverage.observed), Some(&self.coverage.base)]),
             is_one_value: false,
         }
     }
 
     fn child<'f>(&self, parent: &Field<'f, 'a>, path: FieldPath<'a>, at: Positions) -> Field<'f, 'a> {
         let node = if path.list().is_some() { parent.node.item() } else { parent.node.field(path.field()) };
-        let [observed, base] = parent.memory;
-        let inside = |memory: Option<&'f Selection>, at: Option<usize>| match memory? {
+        let inside = |coverage: Option<&'f Selection>, at: Option<usize>| match coverage? {
             all if all.itself => Some(all),
             some => some.inside.get(&at?),
         };
-        // Inside a digest of a subtree that both sides have changed, ownership decides.
-        let is_forgotten =
-            parent.values.base.is_some_and(is_coarse) || self.baseline.is_some_and(|one| one.has_unknown(&path));
-        let memory = if is_forgotten { [None, None] } else { [inside(observed, at.observed), inside(base, at.base)] };
-        Field { path, node, values: at.within(parent.values), holders: parent.values, memory, is_one_value: false }
+        let coverage = match parent.coverage {
+            CoverageHere::InsideDigest => CoverageHere::InsideDigest,
+            _ if parent.values.base.is_some_and(is_coarse) => CoverageHere::InsideDigest,
+            _ if self.baseline.is_some_and(|baseline| baseline.has_unknown(&path)) => CoverageHere::Reach([None, None]),
+            CoverageHere::Reach([observed, base]) => {
+                CoverageHere::Reach([inside(observed, at.observed), inside(base, at.base)])
+            }
+        };
+        Field { path, node, values: at.within(parent.values), parents: parent.values, coverage, is_one_value: false }
     }
 }
 
@@ -154,20 +167,25 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 }
 
-impl Field<'_, '_> {
-    /// Whether the baseline has all that the hub last sent here.
-    fn is_remembered(&self) -> bool {
-        self.memory.iter().flatten().any(|reach| reach.itself)
+impl<'f, 'a> Field<'f, 'a> {
+    fn in_baseline(&self) -> InBaseline<'f, 'a> {
+        match self.coverage {
+            CoverageHere::Reach(reach) if reach.iter().flatten().any(|reach| reach.itself) => {
+                InBaseline::of(self.values.base)
+            }
+            CoverageHere::Reach(_) => InBaseline::NotCovered,
+            CoverageHere::InsideDigest => InBaseline::InsideDigest,
+        }
     }
 }
 
 impl<'v, 'a> Versions<'v, 'a> {
-    /// The written value, for which `null` is none.
+    /// The written value, unless it is `null`.
     fn present(self) -> Option<&'v Json<'a>> {
         self.written.filter(|written| **written != Json::Null)
     }
 
-    /// A map or a list, if the two objects can be merged here part by part.
+    /// The map or list to descend into. `None` if the sides have scalars, or values of different types.
     fn shape(self) -> Option<&'v Json<'a>> {
         match (self.observed, self.present()) {
             (Some(observed), Some(written)) if observed.is_same_kind_as(written) => Some(observed),
@@ -183,7 +201,8 @@ impl<'v, 'a> Versions<'v, 'a> {
         .filter(|shape| shape.is_container())
     }
 
-    /// What is left of a map or a list. An empty one is only left where it can mean something, and was there before.
+    /// The merged map or list as the field's result. If it is empty, it stays only where the observed object had `{}`
+    /// or `[]` too, since `emptyDir: {}` means something.
     fn instead(self, merged: Json<'a>) -> Merged<'a> {
         if merged.is_empty() && self.observed == Some(&Json::Null) {
             return Merged::Instead(Some(Json::Null));

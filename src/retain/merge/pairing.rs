@@ -63,7 +63,7 @@ impl Identity {
             kept_fields.add_selected(Json::items_of(list.values.observed), claim.observed);
             kept_fields.add_selected(base, claim.base);
         }
-        let profiler = Profiler { claims, item, is_remembered: list.is_remembered() };
+        let profiler = Profiler { claims, item, is_covered_by_baseline: list.in_baseline().is_covered() };
         let ours = profiler.profiles(observed, &kept_fields, |claim| claim.observed);
         if list.values.base.is_none() {
             let in_write = similarity::pair(&ours, &profiler.profiles(written, &kept_fields, |claim| claim.written));
@@ -73,13 +73,13 @@ impl Identity {
         let to_base = similarity::pair(&ours, &profiler.profiles(base, &kept_fields, |claim| claim.base));
         // The baseline and the write are both the hub's, so the kept fields help to tell their items apart.
         let nothing = LeftOut::default();
-        let mut hubs = profiler.profiles(written, &nothing, |claim| claim.written);
+        let mut hub_items = profiler.profiles(written, &nothing, |claim| claim.written);
         // An item that the hub took over from here is not an older one that it changed.
         let added_here: Vec<_> = unpaired(observed, &to_base).into_iter().map(|(_, item)| item).collect();
         for taken_over in by_value.pair(&added_here, written).into_iter().flatten() {
-            hubs.get_mut(taken_over).into_iter().for_each(|profile| profile.needs_equal = true);
+            hub_items.get_mut(taken_over).into_iter().for_each(|profile| profile.needs_equal = true);
         }
-        let base_to_write = similarity::pair(&profiler.profiles(base, &nothing, |claim| claim.base), &hubs);
+        let base_to_write = similarity::pair(&profiler.profiles(base, &nothing, |claim| claim.base), &hub_items);
         Pairing::through_base(to_base, base_to_write, observed, written)
     }
 }
@@ -162,7 +162,7 @@ fn without_zeros<'a>(node: Node<'_>, value: &Json<'a>) -> Json<'a> {
 struct Profiler<'p, 'c> {
     claims: &'p [Claim<'c>],
     item: Node<'p>,
-    is_remembered: bool,
+    is_covered_by_baseline: bool,
 }
 
 impl<'c> Profiler<'_, 'c> {
@@ -183,7 +183,7 @@ impl<'c> Profiler<'_, 'c> {
                     }
                     // With nothing to tell who changed what, a similar item could be another, whose place it would
                     // take.
-                    Some(_) => needs_equal |= !self.is_remembered || !claim.rule().needs_baseline(),
+                    Some(_) => needs_equal |= !self.is_covered_by_baseline || !claim.rule().needs_baseline(),
                     None => {}
                 }
             }

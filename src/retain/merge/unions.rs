@@ -5,7 +5,8 @@
 use super::claim::{Claim, Positions};
 use super::{Field, Versions, Walk};
 use crate::object::{Json, Text};
-use crate::retain::decide::{self, HubsMove, Leaf, Origin, Reason, Verdict};
+use crate::retain::rule::decide::{self, Decision, HubChange, Leaf, Origin, Reason};
+use crate::retain::rule::keep::Mode;
 use crate::schema::Union;
 
 struct Member<'m, 'a> {
@@ -15,63 +16,64 @@ struct Member<'m, 'a> {
 }
 
 impl<'a> Walk<'_, '_, 'a> {
-    /// The edits to the written struct.
+    /// Decides between the two sides' choices, and returns the edits to the written struct.
     pub(super) fn union(
         &mut self,
         union: &Union,
-        holder: &Field<'_, 'a>,
+        parent: &Field<'_, 'a>,
         claims: &[Claim<'_>],
     ) -> Vec<(Text<'a>, Option<Json<'a>>)> {
-        let Versions { written, observed, base } = holder.values;
+        let Versions { written, observed, base } = parent.values;
         let [written, observed, base] = [written, observed, base].map(|version| union.part_of(version));
         let member = |name: &Text<'a>| {
-            let at = Positions::of(name, holder.values);
-            Member { name: name.clone(), field: self.merge.child(holder, holder.path.key(name.clone()), at), at }
+            let at = Positions::of(name, parent.values);
+            Member { name: name.clone(), field: self.merge.child(parent, parent.path.key(name.clone()), at), at }
         };
         let mut members: Vec<_> =
             observed.with_all(base.entries().iter().cloned()).keys_with(&written).map(member).collect();
-        // The baseline has all members as soon as it has one.
-        if let Some(memory) =
-            members.iter().find(|member| member.field.is_remembered()).map(|member| member.field.memory)
+        // A baseline that covers one member of a union has stored all of them.
+        if let Some(coverage) =
+            members.iter().find(|member| member.field.in_baseline().is_covered()).map(|member| member.field.coverage)
         {
-            members.iter_mut().for_each(|member| member.field.memory = memory);
+            members.iter_mut().for_each(|member| member.field.coverage = coverage);
         }
-        let hubs = self.hubs_choice(union, &members);
+        let hub_choice = self.hub_choice_of(union, &members);
         let edits_to = |choice: &Json<'a>| {
             let differing = members.iter().filter(|member| member.field.values.written != choice.get(&member.name));
             differing.map(|member| (member.name.clone(), choice.get(&member.name).cloned())).collect()
         };
 
-        let mut verdicts = Vec::new();
+        let mut decisions = Vec::new();
         for claim in claims.iter().filter(|claim| speaks_for(claim, &members)) {
-            let (verdict, origin) = self.choose(claim, union, &members, &observed, &hubs);
-            verdicts.push(verdict);
-            if verdict != Verdict::Land(Reason::NotLocal) {
+            let (decision, origin) = self.choose(claim, union, &members, &observed, &hub_choice);
+            decisions.push(decision);
+            if decision != Decision::Land(Reason::NotLocal) {
                 for member in
                     members.iter().filter(|member| member.field.values.written != member.field.values.observed)
                 {
-                    self.note(claim, &member.field, verdict, origin);
+                    self.note(claim, &member.field, decision, origin);
                 }
             }
-            if !matches!(verdict, Verdict::Land(_)) {
+            if !matches!(decision, Decision::Land(_)) {
                 return edits_to(&observed);
             }
         }
-        if !verdicts.contains(&Verdict::Land(Reason::HubChanged)) {
+        if !decisions.contains(&Decision::Land(Reason::HubChanged)) {
             self.report_tuning(&members, claims);
         }
-        if verdicts.is_empty() { Vec::new() } else { edits_to(&hubs) }
+        if decisions.is_empty() { Vec::new() } else { edits_to(&hub_choice) }
     }
 
-    /// A patch or an apply leaves the old choice's members beside the new one's.
-    fn hubs_choice(&self, union: &Union, members: &[Member<'_, 'a>]) -> Json<'a> {
-        let ownership = &self.merge.evidence.ownership;
+    /// The members that the hub's manifest has. A patch or an apply that sets `valueFrom` leaves a local `value` beside
+    /// it.
+    fn hub_choice_of(&self, union: &Union, members: &[Member<'_, 'a>]) -> Json<'a> {
+        let facts = self.merge.facts;
         let has_new_choice = members
             .iter()
             .any(|member| member.field.values.observed.is_none() && member.field.values.written.is_some());
         let is_left_over = |Member { name, field, .. }: &Member<'_, 'a>| {
-            let is_local = || ownership.are_only_local(&ownership.in_the_write(&field.path));
-            let is_default = || field.values.written.is_some_and(|value| field.node.means_nothing(value, None));
+            let is_local = || facts.are_only_local(&facts.owners_in_write(&field.path));
+            let is_default = || field.values.written.is_some_and(|value| field.node.equals_absent(value, None));
             match union {
                 _ if field.values.observed.is_none() => false,
                 Union::OneOf(_) | Union::OneBeside(_) => has_new_choice && is_local(),
@@ -91,18 +93,29 @@ impl<'a> Walk<'_, '_, 'a> {
         union: &Union,
         members: &[Member<'_, 'a>],
         observed: &Json<'a>,
-        hubs: &Json<'a>,
-    ) -> (Verdict, Option<Origin>) {
+        hub_choice: &Json<'a>,
+    ) -> (Decision, Option<Origin>) {
         let rule = claim.rule();
-        let ownership = &self.merge.evidence.ownership;
-        let is_set_by = |managers| members.iter().any(|member| ownership.is_set_by(managers, &member.field.path));
+        let facts = self.merge.facts;
+        let is_set_by = |managers| members.iter().any(|member| facts.is_set_by(managers, &member.field.path));
         if rule.managers.as_ref().is_some_and(|managers| !is_set_by(managers)) {
-            return (Verdict::Land(Reason::OtherManager), None);
+            return (Decision::Land(Reason::OtherManager), None);
         }
-        if !rule.keep.is_three_way() {
-            return (decide::by_value(rule.keep, observed, Some(hubs).filter(|hubs| !hubs.is_empty()), || None), None);
-        }
-        // To tune the hub's choice, such as a strategy's `maxSurge`, is not to choose another.
+        let on_conflict = match rule.keep.mode() {
+            Mode::ThreeWay(on_conflict) => on_conflict,
+            Mode::ByValue(mode) => {
+                return (
+                    decide::by_value(
+                        mode,
+                        observed,
+                        Some(hub_choice).filter(|hub_choice| !hub_choice.is_empty()),
+                        || None,
+                    ),
+                    None,
+                );
+            }
+        };
+        // A local `maxSurge` only tunes the hub's `RollingUpdate`. It is not a choice of that strategy over `Recreate`.
         let is_a_choice = |Member { name, field, .. }: &&Member<'_, 'a>| match union {
             Union::Discriminated { discriminator, .. } => discriminator == name,
             _ => !(field.values.observed.is_some_and(Json::is_map) && field.values.base.is_some()),
@@ -110,13 +123,20 @@ impl<'a> Walk<'_, '_, 'a> {
         let origins = members.iter().filter(is_a_choice).filter_map(|member| self.origin(&member.field));
         let origin = Origin::of_parts(origins).unwrap_or(Origin::Hub);
         let moves = members.iter().map(|Member { name, field, .. }| {
-            self.hubs_move(&Field { values: Versions { written: hubs.get(name), ..field.values }, ..field.clone() })
+            self.hub_change(&Field {
+                values: Versions { written: hub_choice.get(name), ..field.values },
+                ..field.clone()
+            })
         });
-        let hubs_move = moves.max().unwrap_or(HubsMove::Same);
-        (decide::by_origin(rule.keep, &Leaf { origin, hubs_move, is_displaced: !hubs.is_empty() }), Some(origin))
+        let hub_change = moves.max().unwrap_or(HubChange::Same);
+        (
+            decide::by_origin(on_conflict, &Leaf { origin, hub_change, is_displaced: !hub_choice.is_empty() }),
+            Some(origin),
+        )
     }
 
-    /// The hub's choice lands. What the rules would have kept within the observed one gives way.
+    /// For when the hub's new choice lands: reports each value as lost that a rule would have kept inside the old
+    /// choice.
     fn report_tuning(&mut self, members: &[Member<'_, 'a>], claims: &[Claim<'_>]) {
         const WHY: &str = "the hub chose another alternative";
         let (kept_before, lost_before) = (self.findings.kept.len(), self.findings.gave_way.len());
@@ -128,7 +148,7 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 }
 
-/// A rule that takes values whole has a say only if it selects a member itself.
+/// A mode that goes by value decides on a union only if its path selects a member itself, not a field inside one.
 fn speaks_for(claim: &Claim<'_>, members: &[Member<'_, '_>]) -> bool {
     let mut on_members = members.iter().flat_map(|member| Claim::on_child(&[*claim], &member.field.path, member.at));
     on_members.any(|child| child.rule().needs_baseline() || child.selects_itself())

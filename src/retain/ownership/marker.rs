@@ -6,37 +6,29 @@
 
 use std::collections::BTreeSet;
 
-use super::Ownership;
-use super::entries::{self, Entry, MARKER, text};
-use super::fields::is_same_set;
-use crate::object::{Json, Object};
-use crate::retain::marks::{BASELINE, KarmadaKeys, LAST_APPLIED};
+use super::Facts;
+use super::style::Style;
+use crate::managed_fields::entries::{self, Entry, MARKER, text};
+use crate::managed_fields::fields::is_same_set;
+use crate::object::Json;
+use crate::retain::write::karmada::KarmadaKeys;
+use crate::retain::write::marks::{BASELINE, LAST_APPLIED};
 
 /// The API server drops an entry that owns nothing. No object has this annotation, so no apply conflicts over it.
-const FIELDS: &str = r#"{"f:metadata":{"f:annotations":{"f:kube-retain.dev/reviewed":{}}}}"#;
-const FIELDS_IF_IN_PART: &str = r#"{"f:metadata":{"f:annotations":{"f:kube-retain.dev/reviewed-in-part":{}}}}"#;
+pub const COMPLETE_SET: &str = r#"{"f:metadata":{"f:annotations":{"f:kube-retain.dev/reviewed":{}}}}"#;
+pub const PARTIAL_SET: &str = r#"{"f:metadata":{"f:annotations":{"f:kube-retain.dev/reviewed-in-part":{}}}}"#;
 
 /// How much of the hub's current manifest the baseline is known to have.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Heard {
-    All,
-    /// Helm 3 sends nothing for a field that already has the chart's value, and a hold stops a write unheard.
-    Part,
+pub enum Completeness {
+    Complete,
+    /// Helm 3 sends nothing for a field that already has the chart's value, and a write that a hold stops never reaches
+    /// the baseline.
+    Partial,
 }
 
-/// The `managedFields` that say so of an object's baseline, for when the hold that stopped the write is gone.
-/// `None` if they say so already, or if there is no baseline.
-pub fn owners_after_a_missed_write<'a>(object: &Object<'a>) -> Option<Json<'a>> {
-    let (reviewed, in_part) = (Json::Raw(FIELDS), Json::Raw(FIELDS_IF_IN_PART));
-    let entries = object.managed_entries();
-    let position =
-        entries.iter().position(|entry| entry.get("fieldsV1").is_some_and(|set| is_same_set(set, &reviewed)))?;
-    let marker = entries.get(position)?.with(&["fieldsV1"], Some(in_part));
-    Some(object.managed_fields.as_ref()?.with_child(position, marker))
-}
-
-impl<'w, 'a> Ownership<'w, 'a> {
-    pub(super) fn marker(&self) -> Option<&Entry<'w, 'a>> {
+impl<'w, 'a> Facts<'w, 'a> {
+    pub fn marker(&self) -> Option<&Entry<'w, 'a>> {
         self.entries.iter().find(|entry| entry.is_marker() && entry.observed.is_some())
     }
 
@@ -53,10 +45,22 @@ impl<'w, 'a> Ownership<'w, 'a> {
             })
     }
 
-    pub fn heard(&self) -> Heard {
+    /// How much of the hub's manifest the baseline has after this write.
+    pub fn completeness(&self) -> Completeness {
+        match self.style {
+            Style::Housekeeping | Style::Stored => self.stored_completeness(),
+            Style::Patch if self.last_applied_text().is_none() => Completeness::Partial,
+            // Helm names its manager when it creates an object, and goes on with patches. Karmada names none.
+            Style::Update if self.write.is_creation() && self.write.field_manager.is_some() => Completeness::Partial,
+            Style::Update | Style::Apply | Style::Patch => Completeness::Complete,
+        }
+    }
+
+    fn stored_completeness(&self) -> Completeness {
         let has_all = match self.marker().and_then(Entry::observed_set) {
-            Some(set) => !is_same_set(set, &Json::Raw(FIELDS_IF_IN_PART)),
-            // Then only the traces of a syncer that sends whole manifests can tell.
+            Some(set) => !is_same_set(set, &Json::Raw(PARTIAL_SET)),
+            // With no marker, the baseline is complete if the object shows signs of a syncer that sends whole
+            // manifests.
             None => {
                 let mut entries = self.entries.iter().enumerate();
                 KarmadaKeys::of(self.write.observed).is_some()
@@ -64,7 +68,7 @@ impl<'w, 'a> Ownership<'w, 'a> {
                     || entries.any(|(number, entry)| entry.is_an_apply() && self.is_syncer(number))
             }
         };
-        if has_all { Heard::All } else { Heard::Part }
+        if has_all { Completeness::Complete } else { Completeness::Partial }
     }
 
     /// `managed_fields` with the marker that an object with this body is to have: none, if it has no baseline.
@@ -72,7 +76,7 @@ impl<'w, 'a> Ownership<'w, 'a> {
         &self,
         managed_fields: Option<Json<'a>>,
         body: &Json<'a>,
-        heard: Heard,
+        completeness: Completeness,
     ) -> Option<Json<'a>> {
         let has_baseline = body.at(&["metadata", "annotations", BASELINE]).is_some();
         if !has_baseline && self.marker().is_none() {
@@ -87,23 +91,22 @@ impl<'w, 'a> Ownership<'w, 'a> {
         let others = entries.iter().filter(|entry| !is_marker(entry));
         let latest = others.clone().filter(is_the_syncers).max_by_key(|entry| text(entry, "time"));
         let is_outdated = |latest: &&Json<'a>| {
-            entries
-                .iter()
-                .find(is_marker)
-                .is_none_or(|old| text(old, "time") < text(latest, "time") || heard != self.heard())
+            entries.iter().find(is_marker).is_none_or(|old| {
+                text(old, "time") < text(latest, "time") || completeness != self.stored_completeness()
+            })
         };
         let marker = match latest.filter(is_outdated) {
             _ if !has_baseline => None,
-            Some(latest) => Some(marker_for(latest, heard)),
+            Some(latest) => Some(marker_for(latest, completeness)),
             None => return managed_fields,
         };
         entries::into_list(others.cloned().chain(marker).collect())
     }
 }
 
-fn marker_for<'a>(syncers: &Json<'a>, heard: Heard) -> Json<'a> {
-    let fields = Json::Raw(if heard == Heard::All { FIELDS } else { FIELDS_IF_IN_PART });
-    // An apply's entry does not count towards the ten that the API server keeps apart.
+fn marker_for<'a>(syncers: &Json<'a>, completeness: Completeness) -> Json<'a> {
+    let fields = Json::Raw(if completeness == Completeness::Complete { COMPLETE_SET } else { PARTIAL_SET });
+    // The API server merges the oldest updaters once there are ten, but never an applier.
     let changes = [("operation".into(), Json::String("Apply".into())), ("fieldsV1".into(), fields)];
     entries::renamed(syncers, MARKER, text(syncers, "manager")).with_all(changes)
 }

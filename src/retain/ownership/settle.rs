@@ -14,15 +14,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Ownership;
-use super::entries::{self, Entry, STAND_IN};
-use super::fields::{Fields, is_same_set, union};
-use super::follow::{Edits, Values, follow};
+use super::Facts;
+use crate::managed_fields::entries::{self, Entry, STAND_IN};
+use crate::managed_fields::fields::{Fields, is_same_set, union};
+use crate::managed_fields::follow::{Edits, Values, follow};
 use crate::object::{Change, FieldPath, Json};
-use crate::retain::manifest::Manifest;
-use crate::retain::write::{Ignoring, have_same_content};
+use crate::retain::write::content::{Ignoring, have_same_content};
 
-/// Each costs a copy of the lists around it.
+/// Each such value costs a copy of the lists around it.
 const MAX_STILL_LOCAL: usize = 64;
 
 /// The three versions of the object.
@@ -36,26 +35,27 @@ pub struct Settling<'s, 'a> {
 pub struct Settled<'a> {
     pub managed_fields: Option<Json<'a>>,
     /// The entries that do not stay as they were observed.
-    pub(super) altered: Vec<usize>,
+    pub altered: Vec<usize>,
 }
 
-/// Which time an entry gets that ends up owning what it owned before.
+/// Which time an entry gets if it ends up owning just what it owned before the write.
 #[derive(Clone, Copy, PartialEq)]
-enum Dating {
-    /// Nothing changes, so a new time would be all that is stored.
+enum EntryTime {
+    /// The object does not change, so a new time alone would cost a write to etcd.
     AsObserved,
     AsWritten,
 }
 
 #[derive(Default)]
 struct Rebuilt<'a> {
-    /// By number.
+    /// By their index in [`Facts::entries`].
     entries: BTreeMap<usize, Json<'a>>,
     altered: Vec<usize>,
 }
 
-impl<'a> Ownership<'_, 'a> {
-    /// `still_local` are atomic values that keep their owners although they land as written.
+impl<'a> Facts<'_, 'a> {
+    /// The `managedFields` for the result. `still_local` are atomic values that keep their local owner although they
+    /// land as written.
     pub fn settle(&self, settling: Settling<'_, 'a>, still_local: &[FieldPath<'a>]) -> Settled<'a> {
         let as_written = || Settled {
             managed_fields: self.write.desired.managed_fields.clone(),
@@ -63,20 +63,22 @@ impl<'a> Ownership<'_, 'a> {
         };
         let as_observed =
             || Settled { managed_fields: self.write.observed.managed_fields.clone(), altered: Vec::new() };
-        // Blanked in the write, such a value differs from the result like any that was retained.
+        // Setting such a value to null in the write makes it differ from the result, so it is treated like a kept one.
         let set_apart = |body: Json<'a>, path: &FieldPath<'a>| path.replace(&body, Json::Null).unwrap_or(body);
         let written = &still_local.iter().take(MAX_STILL_LOCAL).fold(settling.written.clone(), set_apart);
         if written == settling.result || !settling.result.get("metadata").is_some_and(Json::is_map) {
             return as_written();
         }
-        // Server-side apply makes the applier co-own a field with an equal value; an update does not.
+        // If every change was undone, the stored entries return. But an apply still comes to co-own each value that it
+        // agrees with.
         let is_no_op = have_same_content(settling.result, settling.observed, Ignoring::NothingElse);
         let is_undone = is_no_op && !have_same_content(written, settling.observed, Ignoring::NothingElse);
         if is_undone && !self.changed().any(|(_, entry)| entry.is_an_apply()) {
             return as_observed();
         }
         let mut edits = self.edits(Settling { written, ..settling });
-        // What an entry of another version lost cannot be told apart from what was kept, so it loses nothing.
+        // An entry in another API version spells its paths differently, so we cannot tell which to give back. It gets
+        // all of them.
         for (number, entry) in self.changed() {
             if entry.is_in_another_version(self.write.desired.api_version()) && !self.is_syncer(number) {
                 edits.insert(number, entry.observed_set().cloned());
@@ -85,38 +87,13 @@ impl<'a> Ownership<'_, 'a> {
         if edits.is_empty() {
             return as_written();
         }
-        let dating = if is_no_op || only_leaves_out_of_spec(settling) { Dating::AsObserved } else { Dating::AsWritten };
-        let Rebuilt { entries, altered } = self.rebuilt(edits, dating);
+        let entry_time =
+            if is_no_op || only_leaves_out_of_spec(settling) { EntryTime::AsObserved } else { EntryTime::AsWritten };
+        let Rebuilt { entries, altered } = self.rebuilt(edits, entry_time);
         if altered.is_empty() {
             return as_observed();
         }
         Settled { managed_fields: entries::into_list(entries.into_values().collect()), altered }
-    }
-
-    /// The atomic values in which a patch carries a local part along. One that changes an entry of a `nodeSelector`
-    /// comes to own all of it.
-    pub fn taken_along(&self, manifest: &Manifest<'a>) -> Vec<FieldPath<'a>> {
-        let taken = manifest.carried.values().filter_map(|carried| {
-            let before = self.of(&carried.path);
-            let is_taken = before.are_atomic()
-                && self.are_only_local(&before)
-                && self.include_the_syncer(&self.in_the_write(&carried.path));
-            is_taken.then(|| before.owned_path(&carried.path))
-        });
-        taken.map(|path| (path.fingerprint(), path)).collect::<BTreeMap<_, _>>().into_values().collect()
-    }
-
-    /// Argo CD drops from a dry run what its own entry does not own, and would miss that the baseline has to move.
-    pub fn with_baseline_applied(&self, managed_fields: Option<Json<'a>>) -> Option<Json<'a>> {
-        const BASELINE_SET: &str = r#"{"f:metadata":{"f:annotations":{"f:kube-retain.dev/baseline":{}}}}"#;
-        let applier = self.applier().and_then(|entry| entry.written).map(entries::identity);
-        let with_baseline = |entry: &Json<'a>| match entry.get("fieldsV1") {
-            Some(set) if Some(entries::identity(entry)) == applier => {
-                with_set(entry, union(set, &Json::Raw(BASELINE_SET)))
-            }
-            _ => entry.clone(),
-        };
-        managed_fields.map(|list| Json::List(list.items().iter().map(with_baseline).collect()))
     }
 
     /// The same as [`Self::settle`] for a takeover, with `settling.written` as the syncer's next write. The entries
@@ -127,7 +104,7 @@ impl<'a> Ownership<'_, 'a> {
             return self.write.desired.managed_fields.clone();
         }
         let mut by_identity: BTreeMap<[String; 4], Json<'a>> = BTreeMap::new();
-        for (number, mut json) in self.rebuilt(edits, Dating::AsObserved).entries {
+        for (number, mut json) in self.rebuilt(edits, EntryTime::AsObserved).entries {
             if let Some(entry) = self.entries.get(number)
                 && entry.written.is_none()
                 && !self.is_syncer(number)
@@ -139,7 +116,7 @@ impl<'a> Ownership<'_, 'a> {
             if let Some(earlier) = by_identity.get(&identity).and_then(|earlier| earlier.get("fieldsV1"))
                 && let Some(set) = json.get("fieldsV1")
             {
-                json = with_set(&json, union(earlier, set));
+                json = entries::with_set(&json, union(earlier, set));
             }
             by_identity.insert(identity, json);
         }
@@ -154,7 +131,7 @@ impl<'a> Ownership<'_, 'a> {
     /// that an apply or a patch carried along, such an entry may own that, and must not go on naming it.
     fn concerned(&self, settling: Settling<'_, 'a>) -> Vec<(usize, &Entry<'_, 'a>)> {
         let desired = self.write.desired;
-        let changes = || self.schema.diff(&FieldPath::default(), Some(settling.written), Some(settling.result));
+        let changes = || self.diff(&FieldPath::default(), Some(settling.written), Some(settling.result));
         let may_drop_carried = desired.is_derived_from_the_stored() && changes().iter().any(Change::is_removal);
         let is_concerned = |entry: &Entry<'_, 'a>| {
             entry.is_changed() || (may_drop_carried && !entry.is_in_another_version(desired.api_version()))
@@ -166,7 +143,8 @@ impl<'a> Ownership<'_, 'a> {
         let concerned = self.concerned(settling);
         let after = Fields::of(concerned.iter().map(|(number, entry)| (*number, entry.written_set())));
         let before = if self.is_untracked() {
-            // An apply starts the tracking again. What it is denied must not end up unowned, like a default.
+            // Someone wiped `managedFields`, and this apply starts them again. A kept value needs an owner, or it would
+            // count as a default.
             Fields::of(self.applier().map(|applier| (self.entries.len(), applier.written_set())).into_iter())
         } else {
             Fields::of(concerned.iter().map(|(number, entry)| (*number, entry.observed_set())))
@@ -182,9 +160,9 @@ impl<'a> Ownership<'_, 'a> {
         )
     }
 
-    /// The API server compares entries as bytes, so one that ends up with its observed set is given as its observed
-    /// text.
-    fn rebuilt(&self, mut edits: Edits<'a>, dating: Dating) -> Rebuilt<'a> {
+    /// Applies the edits. An entry that ends up with its observed set gets its observed text, because the API server
+    /// compares bytes.
+    fn rebuilt(&self, mut edits: Edits<'a>, entry_time: EntryTime) -> Rebuilt<'a> {
         let mut rebuilt = Rebuilt::default();
         for (number, entry) in self.entries.iter().enumerate() {
             let set = edits.remove(&number).unwrap_or_else(|| entry.written_set().cloned());
@@ -192,37 +170,34 @@ impl<'a> Ownership<'_, 'a> {
                 (Some(set), Some(observed)) => is_same_set(set, observed),
                 (set, observed) => set.is_none() && observed.is_none(),
             };
-            let json = if has_same_set && (dating == Dating::AsObserved || !entry.has_new_time()) {
+            let json = if has_same_set && (entry_time == EntryTime::AsObserved || !entry.has_new_time()) {
                 entry.observed.cloned()
             } else {
                 rebuilt.altered.push(number);
-                entry.written.or(entry.observed).zip(set).map(|(json, set)| with_set(json, set))
+                entry.written.or(entry.observed).zip(set).map(|(json, set)| entries::with_set(json, set))
             };
             rebuilt.entries.extend(json.map(|json| (number, json)));
         }
-        // What is left is for the entry that `edits` made up for an untracked object.
+        // An edit that is left over belongs to the owner that [`Self::edits`] made up for an object with no
+        // `managedFields`.
         if let Some((number, Some(set))) = edits.pop_last()
             && let Some(applier) = self.applier().and_then(|entry| entry.written)
         {
             rebuilt.altered.push(number);
-            rebuilt.entries.insert(number, with_set(&stand_in(applier, "before-first-apply"), set));
+            rebuilt.entries.insert(number, entries::with_set(&stand_in(applier, "before-first-apply"), set));
         }
         rebuilt
     }
 }
 
-/// A removal dates no entry, and may yet come to nothing: the API server puts a Service's `clusterIP` back after
-/// admission.
+/// Whether the write only lacks some fields of `spec`. That dates no entry, and may change nothing: the API server puts
+/// a Service's `clusterIP` back after admission.
 fn only_leaves_out_of_spec(settling: Settling<'_, '_>) -> bool {
     let (Some(observed), Some(result)) = (settling.observed.get("spec"), settling.result.get("spec")) else {
         return false;
     };
     let filled_in = settling.result.with(&["spec"], Some(observed.with_all(result.entries().iter().cloned())));
     have_same_content(&filled_in, settling.observed, Ignoring::NothingElse)
-}
-
-fn with_set<'a>(entry: &Json<'a>, set: Json<'a>) -> Json<'a> {
-    entry.with(&["fieldsV1"], Some(set))
 }
 
 fn stand_in<'a>(entry: &Json<'a>, manager: &str) -> Json<'a> {

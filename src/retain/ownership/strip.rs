@@ -1,10 +1,10 @@
 //! A guess at the syncer's next write, made from the stored object alone: the object without what others have set.
 
-use super::Ownership;
+use super::Facts;
+use super::style::Style;
 use crate::object::{ANNOTATIONS, FieldPath, Json};
-use crate::retain::decide::Origin;
-use crate::retain::manifest::Style;
-use crate::retain::marks;
+use crate::retain::rule::decide::Origin;
+use crate::retain::write::marks::is_bookkeeping;
 use crate::schema::CONTAINER_LISTS;
 
 #[derive(Clone, Copy)]
@@ -19,22 +19,22 @@ pub struct Stripped<'a> {
     pub removed: Vec<(FieldPath<'a>, Json<'a>)>,
 }
 
-impl<'a> Ownership<'_, 'a> {
+impl<'a> Facts<'_, 'a> {
     pub fn strip(&self, body: &Json<'a>, stripping: Stripping) -> Stripped<'a> {
-        let mut strip = Strip { ownership: self, stripping, removed: Vec::new() };
+        let mut strip = Strip { facts: self, stripping, removed: Vec::new() };
         let rest = strip.parts(&FieldPath::default(), body).unwrap_or_else(Json::empty_map);
         Stripped { rest, removed: strip.removed }
     }
 
     /// Whether a value that others own was really set here, and did not come with an object that the hub adopted.
     pub fn is_a_local_change(&self, path: &FieldPath<'a>, style: Style) -> bool {
-        let owners = self.of(path);
+        let owners = self.owners(path);
         owners.are_none() || owners.entries().any(|entry| self.has_made_a_local_change(entry, style))
     }
 }
 
 struct Strip<'s, 'w, 'a> {
-    ownership: &'s Ownership<'w, 'a>,
+    facts: &'s Facts<'w, 'a>,
     stripping: Stripping,
     removed: Vec<(FieldPath<'a>, Json<'a>)>,
 }
@@ -44,11 +44,12 @@ impl<'a> Strip<'_, '_, 'a> {
         if is_spared(path) {
             return Some(value.clone());
         }
-        let owners = self.ownership.of(path);
-        // An adopted object is local throughout, and yet its syncer sends containers.
+        let owners = self.facts.owners(path);
+        // In an object that the hub adopted, its creator owns all containers. The syncer still sends them, so they are
+        // not stripped whole.
         let is_adopted_container = path.list().is_some_and(|list| CONTAINER_LISTS.contains(&list))
-            && path.outward().nth(2).is_some_and(|pod| self.ownership.schema.at(pod).is_pod_spec())
-            && path.parent().is_some_and(|list| self.ownership.are_only_local(&self.ownership.of(list)));
+            && path.outward().nth(2).is_some_and(|pod| self.facts.schema.at(pod).is_pod_spec())
+            && path.parent().is_some_and(|list| self.facts.are_only_local(&self.facts.owners(list)));
         let is_one_thing = !owners.are_split() || (path.list().is_some() && !is_adopted_container);
         if is_one_thing && self.goes(path, value) {
             self.removed.push((path.clone(), value.clone()));
@@ -58,21 +59,21 @@ impl<'a> Strip<'_, '_, 'a> {
     }
 
     fn goes(&self, path: &FieldPath<'a>, value: &Json<'a>) -> bool {
-        let ownership = self.ownership;
-        let is_taken_over = |number: usize| ownership.entries.get(number).is_some_and(|entry| entry.written.is_none());
-        !ownership.is_untracked()
-            && ownership.origin(path, Some(value)) == Origin::Local
+        let facts = self.facts;
+        let is_taken_over = |number: usize| facts.entries.get(number).is_some_and(|entry| entry.written.is_none());
+        !facts.is_untracked()
+            && facts.origin(path, Some(value)) == Origin::Local
             && match self.stripping {
                 Stripping::AllThatIsLocal => true,
-                Stripping::TakenOver => ownership.of(path).entries().any(is_taken_over),
+                Stripping::TakenOver => facts.owners(path).entries().any(is_taken_over),
             }
     }
 
-    /// A map or list goes with its last part.
+    /// Strips inside a map or list. `None` if that leaves it empty.
     fn parts(&mut self, path: &FieldPath<'a>, value: &Json<'a>) -> Option<Json<'a>> {
         let rest = match value {
             Json::List(items) => {
-                let key = self.ownership.of(path).list_key().unwrap_or_default();
+                let key = self.facts.list_key(path, self.facts.schema.at(path), &[items]);
                 let items = items.iter().enumerate();
                 Json::List(items.filter_map(|(index, item)| self.value(&path.item(index, item, &key), item)).collect())
             }
@@ -91,5 +92,5 @@ impl<'a> Strip<'_, '_, 'a> {
 
 fn is_spared(path: &FieldPath<'_>) -> bool {
     let is_annotation = path.parent().is_some_and(|map| map.is(ANNOTATIONS));
-    path.is_key_of_item() || path.is(&["status"]) || (is_annotation && marks::is_no_content(path.field()))
+    path.is_key_of_item() || path.is(&["status"]) || (is_annotation && is_bookkeeping(path.field()))
 }

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::member::{Member, Way};
 use super::*;
-use crate::retain::marks::{BASELINE, KEEP, LAST_APPLIED, RELEASE_MANAGER, SKIP};
+use crate::retain::write::marks::{BASELINE, KEEP, LAST_APPLIED, RELEASE_MANAGER, SKIP};
 
 fn annotated(spec: Value, annotations: Value) -> Value {
     with_metadata(widget(spec), json!({"annotations": annotations}))

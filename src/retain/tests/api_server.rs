@@ -100,12 +100,12 @@ fn rebuilt<'n>(like: &Value, parts: impl Iterator<Item = (&'n Names, Value)>) ->
 }
 
 /// Who writes, and when.
-pub struct Writer<'w> {
+pub struct Client<'w> {
     pub manager: &'w str,
     pub time: String,
 }
 
-impl Writer<'_> {
+impl Client<'_> {
     /// A PUT or a patch: the writer comes to own what it changes.
     pub fn update(&self, stored: &Value, next: Value) -> Value {
         self.with_owners(stored, next, None)

@@ -4,8 +4,12 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::drift::differences::differences;
+use crate::object::digest::BaselineKey;
 use crate::object::tests::{any_json, seeded};
-use crate::retain::annotations::{BASELINE, KEEP, SKIP};
+use crate::retain::evidence::Autoscaler;
+use crate::retain::rule::settings::Baselines;
+use crate::retain::write::marks::{BASELINE, KEEP, SKIP};
 
 fn config(kind: &str, data: Value) -> Value {
     json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "c", "namespace": "prod"}, "data": data})
@@ -43,20 +47,37 @@ const VERSION_2: &str = concat!(
     r#""hub":{"data":{"a":"sha256~k-MuQTh3mPnMiE_4s2QdAtmA","b":"2"}},"heldBack":[2538596100536516545]}"#,
 );
 
+const WRITTEN: &str = concat!(
+    r#"{"v":2,"form":2,"object":14509912209904797672,"rules":[{"name":"p0","rule":{"path":"data"}}],"#,
+    r#""hub":{"data":{"a":"sha256~k-MuQTh3mPnMiE_4s2QdAtmA","b":"2"}},"heldBack":[2538596100536516545]}"#,
+);
+
 #[test]
 fn every_version_is_read_and_the_last_is_written() {
     let long = "x".repeat(300);
     let hub = |b: &str| config("ConfigMap", json!({"a": long, "b": b}));
     let rule = json!({"path": "data"});
     let here = synced(&hub("1"), &rule, json!({"data": {"b": "local"}}));
-    assert_eq!(text_of(&sync(hub("2"), here, rule.clone()).result), VERSION_2);
+    assert_eq!(text_of(&sync(hub("2"), here, rule.clone()).result), WRITTEN);
 
-    for text in [VERSION_1, VERSION_2] {
+    for text in [VERSION_1, VERSION_2, WRITTEN] {
         let here = with_metadata(hub("local"), json!({"annotations": {BASELINE: text}}));
-        assert_eq!(text_of(&sync(hub("2"), here.clone(), rule.clone()).result), VERSION_2);
+        assert_eq!(text_of(&sync(hub("2"), here.clone(), rule.clone()).result), WRITTEN);
         let reviewed = sync(config("ConfigMap", json!({"a": "new", "b": "2"})), here, rule.clone());
         assert_eq!((&reviewed.result["data"], reviewed.held_back), (&json!({"a": "new", "b": "local"}), vec![]));
     }
+}
+
+#[test]
+fn a_secrets_keyed_digests_are_read_as_they_were_stored() {
+    const STORED: &str = concat!(
+        r#"{"v":2,"form":2,"object":11311309656325029106,"key":"hmac256~9pouQ7tE2_vHCYPT84_bNhYn","#,
+        r#""rules":[{"name":"p0","rule":{"path":"data"}}],"hub":{"data":{"a":"hmac256~aWEpgatdmn10z02OGe_bdZor"}}}"#,
+    );
+    let secret = |value: &str| config("Secret", json!({"a": value}));
+    assert_eq!(text_of(&synced(&secret("MQ=="), &until("data"), json!({}))), STORED);
+    let live = with_metadata(secret("OQ=="), json!({"annotations": {BASELINE: STORED}}));
+    assert_eq!(["MQ==", "Mg=="].map(|hub| sync(secret(hub), live.clone(), until("data")).kept.len()), [1, 0]);
 }
 
 #[test]
@@ -121,7 +142,7 @@ fn one_of_another_object_or_version_counts_as_none() {
         let live = with_metadata(live.clone(), change);
         sync(Value::from_iter([("data", json!({"a": "2"})), ("metadata", json!({}))]), live, until("data")).kept.len()
     };
-    let later = text_of(&live).replace(r#""v":1"#, r#""v":3"#);
+    let later = text_of(&live).replace(r#""v":2"#, r#""v":3"#);
     assert_eq!(
         [kept(json!({})), kept(json!({"name": "copy"})), kept(json!({"annotations": {BASELINE: later}}))],
         [0, 1, 1]
@@ -269,10 +290,9 @@ fn under_a_coarse_digest_a_difference_is_a_conflict_and_the_hubs_value_is_not_ta
     };
     let rule = json!({"path": "data"});
     let observed = synced(&data("hub", "1"), &rule, json!({"data": {"key0": "local"}}));
-    let text = observed.to_string();
-    let found =
-        crate::retain::differences(&Object::parse(&text).unwrap(), &Settings::default(), &Policies::default(), None);
-    assert!(!found.is_empty() && found.iter().all(|one| !one.hub.is_known()));
+    let found = Case::new(Value::Null, observed.clone())
+        .with_stored(|stored| Vec::from_iter(differences(stored).iter().map(|one| one.hub.is_known())));
+    assert!(!found.is_empty() && !found.contains(&true));
 
     let reviewed = sync(data("changed", "2"), observed, rule);
     assert_eq!(reviewed.result["data"]["key0"], "local");

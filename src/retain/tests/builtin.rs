@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::retain::builtin::Builtin;
+use crate::retain::rule::Builtin;
 
 const LABEL: &str = "resourcetemplate.karmada.io/retain-replicas";
 

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::member::Way::*;
-use super::member::{Member, THREE_WAYS, Way, config_map};
+use super::member::{Member, THREE_WAYS, config_map};
 use super::*;
-use crate::retain::marks::{BASELINE, KEEP};
-use crate::retain::{Held, Raise, Writer, hold, stopped_fields};
+use crate::retain::review::hold::{Held, Raise, review_under_hold};
+use crate::retain::review::sync::{SyncOptions, review_sync};
+use crate::retain::write::marks::{BASELINE, KEEP};
+use crate::retain::write::syncers::Writer;
 
 impl Member {
     /// The manifest's part in the baseline.
@@ -97,9 +99,9 @@ fn a_takeover_leaves_the_fields_that_a_rule_keeps_with_a_stand_in() {
 /// What a hold makes of the write, and the count that it lets through.
 fn held(member: &Member) -> (&'static str, Option<Raise>) {
     let case = &member.case;
-    case.with_write(|write, policies| {
+    case.with_write(|write, context| {
         let writer = Writer { user: "syncer", groups: &[], manager: write.field_manager };
-        match hold(write, writer, &case.settings, &review_with(write, &case.settings, policies, &Effort::full())) {
+        match review_under_hold(write, writer, &case.settings, &review_sync(write, context, SyncOptions::default())) {
             Held::Harmless => ("lands", None),
             Held::NoOp(_) => ("filled in", None),
             Held::Stopped(stopped) => match stopped.frozen {
@@ -158,34 +160,4 @@ fn a_hold_fills_in_what_the_api_server_allocated_and_freezes_a_takeover() {
     member.replace("kubectl-edit", &config_map("a=9 b=1"));
     member.send_takeover();
     assert_eq!(held(&member), ("frozen", None));
-}
-
-#[test]
-fn a_stopped_write_is_remembered_as_the_fields_in_which_it_differs() {
-    let stopped = |way: Way, kind: &str, next: &str| {
-        let of_kind = |data: &str| object("v1", kind, json!({"data": config_map(data)["data"]}));
-        let mut member = Member::new(json!([]));
-        member.sync(way, &of_kind("a=1 b=1 gone=1"));
-        member.replace("me", &of_kind("a=9 b=1 gone=1 mine=9"));
-        member.send(way, "hub", &of_kind(next));
-        let stopped = member.case.with_write(|write, _| stopped_fields(write, &member.case.settings)).unwrap();
-        let field = |one: &Value| {
-            format!(
-                "{}={}",
-                one["path"].as_str().unwrap(),
-                one["hub"].as_str().unwrap_or(if one["hidden"] == true { "?" } else { "" })
-            )
-        };
-        let fields = serde_json::to_value(&stopped.fields).unwrap();
-        (Vec::from_iter(fields.as_array().unwrap().iter().map(field)).join(" "), stopped.truncated)
-    };
-    let long = format!("a=9 b={} gone=1", "x".repeat(3000));
-    for way in THREE_WAYS {
-        let all = r#"data.a="1" data.b="2" data.gone= data.mine= data.new="2""#;
-        assert_eq!(stopped(way, "ConfigMap", "a=1 b=2 new=2"), (all.into(), false), "{way:?}");
-        assert_eq!(stopped(way, "Secret", "a=1 b=1 gone=1"), ("data.a=? data.mine=".into(), false), "{way:?}");
-        assert_eq!(stopped(way, "ConfigMap", &long), ("data.b=? data.mine=".into(), false), "{way:?}");
-    }
-    // Helm 3's patch does not say which fields its chart lacks.
-    assert_eq!(stopped(Patch, "ConfigMap", "a=1 b=1 gone=1"), (r#"data.a="1""#.into(), true));
 }

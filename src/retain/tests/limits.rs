@@ -4,7 +4,11 @@ use serde_json::{Value, json};
 
 use super::member::{Member, THREE_WAYS, Way};
 use super::*;
-use crate::retain::marks::BASELINE;
+use crate::retain::evidence::Context;
+use crate::retain::review::sync::{SyncOptions, review_sync};
+use crate::retain::rule::effort::Effort;
+use crate::retain::rule::settings::Baselines;
+use crate::retain::write::marks::BASELINE;
 
 #[test]
 fn the_largest_kept_values_give_way_until_etcd_can_store_the_merge() {
@@ -54,8 +58,8 @@ fn only_a_covered_local_change_past_the_depth_limit_is_refused() {
             member.sync_unreviewed(way, &sides([1, 1]));
             member.send(way, "hub", &sides([1, 1]));
             let review = |member: &Member| {
-                member.case.with_write(|write, policies| {
-                    let outcome = review_with(write, &member.case.settings, policies, &Effort::full());
+                member.case.with_write(|write, context| {
+                    let outcome = review_sync(write, context, SyncOptions::default());
                     (outcome.result.body.get("metadata").unwrap().to_value(), outcome.denial().map(ToString::to_string))
                 })
             };
@@ -80,10 +84,11 @@ fn a_brief_review_reads_a_coarse_baseline_with_brief_effort() {
     assert!(stored["metadata"]["annotations"][BASELINE].as_str().unwrap().contains("$digest"));
 
     // No policy is left, so only the baseline's own rules can cost anything.
-    let effort = Effort::brief();
+    let ran_out = &std::cell::Cell::new(false);
+    let effort = Effort::Brief { ran_out };
     let case = Case::new(stored.clone(), stored);
-    case.with_write(|write, policies| drop(review_with(write, &case.settings, policies, &effort)));
-    assert!(effort.was_too_little());
+    case.with_write(|write, context| drop(review_sync(write, Context { effort, ..context }, SyncOptions::default())));
+    assert!(ran_out.get());
 }
 
 #[test]

@@ -31,6 +31,8 @@ fn every_way_of_writing_merges_alike_and_gives_one_baseline() {
         ("a=1 b=1", "b=1", "a=1 b=2", "b=2", "b=2"),
         ("a=1 b=1", "b=1", "a=2 b=1", "b=1", "a=2 b=1"),
         ("a=1 b=1", "a=1 b=1 c=9", "a=2", "a=2 c=9", "a=2 c=9"),
+        // The example in docs/architecture.md.
+        ("a=1 b=1", "a=1 b=9 c=9", "a=2", "a=2 b=9 c=9", "a=2 c=9"),
         ("a=1", "a=1 c=9", "a=1 c=2", "a=1 c=9", "a=1 c=2"),
     ] {
         for (keep, expected) in [("IfLocal", if_local), ("UntilHubChanges", until_hub_changes)] {

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::api_server::{Writer, has_field, merged};
+use super::api_server::{Client, has_field, merged};
 use super::*;
-use crate::retain::marks::{BASELINE, LAST_APPLIED};
-use crate::retain::{after_local_write, on_creation};
+use crate::retain::review::creation::review_creation;
+use crate::retain::review::local_write::review_local_write;
+use crate::retain::rule::settings::Baselines;
+use crate::retain::write::marks::{BASELINE, LAST_APPLIED};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Way {
@@ -63,7 +65,7 @@ impl Member {
 
     pub fn sync_as(&mut self, way: Way, manager: &'static str, manifest: &Value) -> Reviewed {
         self.send(way, manager, manifest);
-        let reviewed = if self.stored().is_null() { self.case.review_by(on_creation) } else { self.case.review() };
+        let reviewed = if self.stored().is_null() { self.case.review_by(review_creation) } else { self.case.review() };
         self.store(reviewed)
     }
 
@@ -131,13 +133,13 @@ impl Member {
         if self.stored().is_null() {
             self.store_as_written();
         }
-        self.store(self.case.review_by(after_local_write))
+        self.store(self.case.review_by(review_local_write))
     }
 
-    fn writer(&mut self, manager: &'static str) -> Writer<'static> {
+    fn writer(&mut self, manager: &'static str) -> Client<'static> {
         self.clock += 1;
         let time = EARLY.parse::<jiff::Timestamp>().unwrap() + jiff::SignedDuration::from_secs(self.clock);
-        Writer { manager, time: time.to_string() }
+        Client { manager, time: time.to_string() }
     }
 
     fn store_as_written(&mut self) {

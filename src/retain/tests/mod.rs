@@ -4,13 +4,10 @@ mod annotations;
 mod api_server;
 mod baseline;
 mod builtin;
-mod check;
-mod drift;
 mod entry_points;
-mod export;
 mod limits;
 mod manifests;
-mod member;
+pub mod member;
 mod ownership;
 mod paths;
 mod properties;
@@ -18,16 +15,24 @@ mod reports;
 mod rules;
 mod settling;
 mod soundness;
-mod three_way;
+pub mod three_way;
 mod unions_and_repairs;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::builtin::Autoscaler;
-use super::{BaselineKey, Baselines, Check, Checked, Effort, Outcome, Policies, Remedy, Settings, Write, review_with};
+use crate::object::digest::BaselineKey;
 use crate::object::{Globs, Json, Object};
+use crate::retain::evidence::{Autoscaler, Context, StoredObject};
+use crate::retain::merge::draft::Kept;
+use crate::retain::review::outcome::Outcome;
+use crate::retain::review::reverted::Remedy;
+use crate::retain::review::sync::{SyncOptions, review_sync};
+use crate::retain::rule::policy::Policies;
+use crate::retain::rule::settings::{Baselines, Settings};
+use crate::retain::validity::check::{Check, Checked, Validity};
+use crate::retain::write::Write;
 
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 pub const EARLY: &str = "2026-03-01T02:00:00Z";
@@ -47,8 +52,6 @@ pub struct Case {
     pub checked: Option<Arc<Checked>>,
     policies: Vec<Value>,
 }
-
-type Review = for<'a> fn(Write<'_, 'a>, &Settings, &Policies, &Effort) -> Outcome<'a>;
 
 #[derive(Debug)]
 pub struct Reviewed {
@@ -103,29 +106,33 @@ impl Case {
     }
 
     pub fn review(&self) -> Reviewed {
-        self.review_by(review_with)
+        let previous = self.previous.as_ref().map(|previous| Object::new(&Json::from_value(previous).detached()));
+        let checked = self.checked.as_deref();
+        self.review_by(|write, context| {
+            review_sync(write, context, SyncOptions { checked, previous: previous.as_ref() })
+        })
     }
 
-    pub fn review_by(&self, review: Review) -> Reviewed {
-        self.with_write(|write, policies| self.applied(review(write, &self.settings, policies, &Effort::full())))
+    pub fn review_by(&self, review: impl for<'a> FnOnce(Write<'_, 'a>, Context<'_>) -> Outcome<'a>) -> Reviewed {
+        self.with_write(|write, context| self.applied(review(write, context)))
     }
 
-    pub fn with_write<T>(&self, look: impl for<'a> FnOnce(Write<'_, 'a>, &Policies) -> T) -> T {
+    pub fn with_stored<T>(&self, look: impl for<'a> FnOnce(&StoredObject<'_, 'a>) -> T) -> T {
+        self.with_write(|write, context| {
+            look(&StoredObject::new(write.observed, Context { baseline_key: None, ..context }))
+        })
+    }
+
+    pub fn with_write<T>(&self, look: impl for<'a> FnOnce(Write<'_, 'a>, Context<'_>) -> T) -> T {
         let texts = [self.desired.to_string(), self.observed.to_string()];
         let [desired, observed] = texts.each_ref().map(|text| Object::parse(text).unwrap());
-        let previous = self.previous.as_ref().map(|previous| Object::new(&Json::from_value(previous)));
         let policies =
             self.policies.iter().rev().map(|policy| Arc::new(crate::policy::compile(policy).unwrap().unwrap()));
-        let write = Write {
-            autoscaler: self.autoscaler,
-            previous: previous.as_ref(),
-            field_manager: self.field_manager,
-            is_dry_run: self.is_dry_run,
-            baseline_key: Some(&self.baseline_key),
-            checked: self.checked.as_deref(),
-            ..Write::new(&desired, &observed)
-        };
-        look(write, &Policies::new(policies))
+        let policies = Policies::new(policies);
+        let write =
+            Write { field_manager: self.field_manager, is_dry_run: self.is_dry_run, ..Write::new(&desired, &observed) };
+        let context = Context::new(&self.settings, &policies);
+        look(write, Context { autoscaler: self.autoscaler, baseline_key: Some(&self.baseline_key), ..context })
     }
 
     pub fn applied(&self, outcome: Outcome<'_>) -> Reviewed {
@@ -133,9 +140,8 @@ impl Case {
         let mut result = self.desired.clone();
         json_patch::patch(&mut result, &serde_json::from_value::<json_patch::Patch>(patch.clone()).unwrap()).unwrap();
         assert_eq!(result, outcome.result.whole().to_value(), "the patch does not lead to the result");
-        let lines = |kept: &[super::Kept<'_>]| {
-            kept.iter().map(|one| format!("{} {} {}", one.rule, one.path, one.reason())).collect()
-        };
+        let lines =
+            |kept: &[Kept<'_>]| kept.iter().map(|one| format!("{} {} {}", one.rule, one.path, one.reason())).collect();
         Reviewed {
             result,
             patch: serde_json::from_value(patch).unwrap(),
@@ -150,7 +156,7 @@ impl Case {
                 .collect(),
             denial: outcome.denial().map(ToString::to_string),
             warnings: outcome.warnings.iter().map(ToString::to_string).collect(),
-            check: outcome.check,
+            check: if let Validity::ToCheck(check) = outcome.validity { Some(check) } else { None },
         }
     }
 }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::retain::annotations::{KEEP, SKIP};
+use crate::retain::review::reverted::Remedy;
+use crate::retain::write::marks::{KEEP, SKIP};
 
 const LATER: &str = "2026-03-01T04:00:00Z";
 

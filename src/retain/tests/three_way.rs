@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::retain::annotations::KEEP;
+use crate::retain::write::marks::KEEP;
 
 /// The hub went from `base` to `hub`, while the member had `here`.
 pub fn three_way(base: Value, here: Value, hub: Value) -> Case {

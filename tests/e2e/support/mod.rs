@@ -1,5 +1,6 @@
 //! What the tests and the benchmarks stand on. All of it stays on loopback and ends with its owner.
 
+mod admission_policy;
 mod cluster;
 mod http;
 pub mod injector;
@@ -13,6 +14,7 @@ mod styles;
 mod traffic;
 mod webhook;
 
+pub use admission_policy::*;
 pub use cluster::*;
 pub use http::*;
 pub use member::*;

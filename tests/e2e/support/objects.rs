@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use super::project;
 
 pub const KARMADA: &str = "system:serviceaccount:karmada-cluster:karmada-member1";
+pub const REPLICA: &str = "system:serviceaccount:retain-system:kube-retain";
+pub const RESOURCES: &str = "spec.template.spec.containers[*].resources";
 pub const RETAIN_REPLICAS: &str = "resourcetemplate.karmada.io/retain-replicas";
 pub const BASELINE: &str = "kube-retain.dev/baseline";
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -49,7 +51,7 @@ pub fn stamp_of(workload: &Value) -> &Value {
 }
 
 pub fn image_of(workload: &Value) -> &Value {
-    &workload["spec"]["template"]["spec"]["containers"][0]["image"]
+    &container_of(workload)["image"]
 }
 
 pub fn config_map(name: &str, data: Value) -> Value {
@@ -128,4 +130,41 @@ pub fn gadget_schema() -> Value {
     }));
     let ordered = json!([{"rule": "!has(self.min) || !has(self.max) || self.min <= self.max", "message": "min must not exceed max"}]);
     of(json!({"spec": merged(spec, json!({"x-kubernetes-validations": ordered}))}))
+}
+
+pub fn requests(cpu: &str, memory: &str) -> Value {
+    json!({"cpu": cpu, "memory": memory})
+}
+
+pub fn requesting(name: &str, cpu: &str, memory: &str) -> Value {
+    let container = json!({"name": "app", "image": "app:1", "resources": {"requests": requests(cpu, memory)}});
+    with_pod(deployment(name), json!({"containers": [container]}))
+}
+
+pub fn container_of(workload: &Value) -> &Value {
+    &workload["spec"]["template"]["spec"]["containers"][0]
+}
+
+pub fn container_in(workload: &mut Value) -> &mut Value {
+    &mut workload["spec"]["template"]["spec"]["containers"][0]
+}
+
+/// The managers that own a field of this name anywhere in the object.
+pub fn owners_of<'o>(object: &'o Value, field: &str) -> Vec<&'o str> {
+    let entries = list(&object["metadata"]["managedFields"]).iter();
+    let owners = entries.filter(|entry| entry["fieldsV1"].to_string().contains(&format!("\"f:{field}\"")));
+    owners.map(|entry| entry["manager"].as_str().unwrap()).collect()
+}
+
+/// A Deployment with this CPU request, and 1Gi of memory.
+pub fn sized(name: &str, cpu: &str) -> Value {
+    requesting(name, cpu, "1Gi")
+}
+
+pub fn requests_of(workload: &Value) -> &Value {
+    &container_of(workload)["resources"]["requests"]
+}
+
+pub fn right_sizing() -> Value {
+    policy("right-sizing", &deployment(""), json!({"rules": [{"path": RESOURCES}]}))
 }

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::member::*;
 use crate::support::*;
 
 /// With `Replace=true` it sends no `fieldManager`, so the API server names the manager after the program.

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::member::*;
 use crate::support::*;
 
 fn named(prefix: &str, style: Style) -> Value {

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::member::*;
 use crate::support::*;
 
 /// Flux's own patch, which it sends before each apply if it finds anything of kubectl's. Returns whether it did.

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use super::member::*;
 use crate::support::*;
 
 pub fn a_script_reads_managed_fields(member: &Member) {

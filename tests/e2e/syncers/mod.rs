@@ -7,7 +7,6 @@ mod argocd;
 mod carried;
 mod flux;
 mod karmada;
-mod member;
 mod ocm;
 mod pipelines;
 

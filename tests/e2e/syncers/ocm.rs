@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::member::*;
 use crate::support::*;
 
 const AGENT: &str = "system:serviceaccount:open-cluster-management-agent:klusterlet-work-sa";

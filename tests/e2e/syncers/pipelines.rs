@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::member::*;
 use crate::support::*;
 
 /// Runs a command as the pipeline, in a chart whose one template is the manifest.

@@ -1,0 +1,23 @@
+//! All that decides a review in one cluster, besides the object itself.
+
+use crate::cluster::autoscalers::Autoscalers;
+use crate::object::Object;
+use crate::retain::evidence::{Context, StoredObject};
+use crate::retain::rule::policy::Policies;
+use crate::retain::rule::settings::Settings;
+
+pub struct Rules {
+    pub settings: Settings,
+    pub policies: Policies,
+    pub autoscalers: Autoscalers,
+}
+
+impl Rules {
+    pub fn context_for(&self, object: &Object<'_>) -> Context<'_> {
+        Context { autoscaler: self.autoscalers.of(object), ..Context::new(&self.settings, &self.policies) }
+    }
+
+    pub fn stored<'s, 'a>(&'s self, object: &'s Object<'a>) -> StoredObject<'s, 'a> {
+        StoredObject::new(object, self.context_for(object))
+    }
+}

@@ -1,0 +1,3 @@
+mod differences;
+mod export;
+mod stopped;

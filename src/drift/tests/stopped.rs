@@ -1,0 +1,37 @@
+//! What a hold's status remembers of a write that it stopped.
+
+use serde_json::{Value, json};
+
+use crate::drift::stopped::stopped_fields;
+use crate::retain::tests::member::{Member, THREE_WAYS, Way, config_map};
+use crate::retain::tests::object;
+
+#[test]
+fn a_stopped_write_is_remembered_as_the_fields_in_which_it_differs() {
+    let stopped = |way: Way, kind: &str, next: &str| {
+        let of_kind = |data: &str| object("v1", kind, json!({"data": config_map(data)["data"]}));
+        let mut member = Member::new(json!([]));
+        member.sync(way, &of_kind("a=1 b=1 gone=1"));
+        member.replace("me", &of_kind("a=9 b=1 gone=1 mine=9"));
+        member.send(way, "hub", &of_kind(next));
+        let stopped = member.case.with_write(stopped_fields).unwrap();
+        let field = |one: &Value| {
+            format!(
+                "{}={}",
+                one["path"].as_str().unwrap(),
+                one["hub"].as_str().unwrap_or(if one["hidden"] == true { "?" } else { "" })
+            )
+        };
+        let fields = serde_json::to_value(&stopped.fields).unwrap();
+        (Vec::from_iter(fields.as_array().unwrap().iter().map(field)).join(" "), stopped.truncated)
+    };
+    let long = format!("a=9 b={} gone=1", "x".repeat(3000));
+    for way in THREE_WAYS {
+        let all = r#"data.a="1" data.b="2" data.gone= data.mine= data.new="2""#;
+        assert_eq!(stopped(way, "ConfigMap", "a=1 b=2 new=2"), (all.into(), false), "{way:?}");
+        assert_eq!(stopped(way, "Secret", "a=1 b=1 gone=1"), ("data.a=? data.mine=".into(), false), "{way:?}");
+        assert_eq!(stopped(way, "ConfigMap", &long), ("data.b=? data.mine=".into(), false), "{way:?}");
+    }
+    // Helm 3's patch does not say which fields its chart lacks.
+    assert_eq!(stopped(Way::Patch, "ConfigMap", "a=1 b=1 gone=1"), (r#"data.a="1""#.into(), true));
+}
