@@ -86,12 +86,21 @@ spec:
                       description: A glob. If given, only what such a field manager owns is kept.
                       nullable: true
                       type: string
+                    itemKey:
+                      description: |-
+                        The fields that identify an item, such as [database] or [port.name], in the lists without a key that the rule
+                        reaches.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
                     keep:
                       default: IfLocal
                       description: |-
                         When the stored value stays. IfLocal: leaf by leaf, where it was changed here. UntilHubChanges: likewise,
                         until the hub changes that field. IfMissing: where the write lacks it. Newest: unless the write has a later
-                        timestamp. Largest: unless the write has a larger number or quantity. Always: in any case.
+                        timestamp. Largest: unless the write has a larger number or quantity. Always: in any case. Never:
+                        not even if another rule, the keep annotation or a script would keep it.
                       enum:
                       - IfLocal
                       - UntilHubChanges
@@ -99,6 +108,7 @@ spec:
                       - Newest
                       - Largest
                       - Always
+                      - Never
                       type: string
                     keys:
                       description: Globs. If given, only such entries of the map at the path are kept.

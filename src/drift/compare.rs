@@ -67,7 +67,7 @@ impl<'a> Comparison<'_, '_, 'a> {
     fn items(&mut self, path: &FieldPath<'a>, node: Node<'_>, local: &[Json<'a>], hub: &[Json<'a>]) -> bool {
         let key = self.facts.list_key(path, node, &[local, hub]);
         let partners = key.pair(local, hub);
-        if key.is_none() || !partners.iter().flatten().is_sorted() {
+        if !key.is_total(&[local, hub]) || !partners.iter().flatten().is_sorted() {
             return false;
         }
         for (index, (item, partner)) in local.iter().zip(partners).enumerate() {

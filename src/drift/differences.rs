@@ -71,9 +71,10 @@ pub fn differences<'a>(stored: &StoredObject<'_, 'a>) -> Vec<Difference<'a>> {
         let for_anyone: Vec<_> = for_anyone.iter().map(|(id, rule)| Named { id: (*id).clone(), rule }).collect();
         collector.add_covered(local_changes(baseline, &for_anyone, &object.body, evidence), |_| None);
         for named in &for_anyone {
-            let _ = evidence.context.effort.spend_on(|budget| {
-                named.rule.path.add_to(&mut collector.covered, 0, &object.body, &object.body, budget)
-            });
+            let _ = evidence
+                .context
+                .effort
+                .spend_on(|budget| named.rule.path.add_to(&mut collector.covered, &object.body, &object.body, budget));
         }
     }
 

@@ -90,7 +90,7 @@ impl<'e, 's, 'a> Export<'e, 's, 'a> {
                 if !node.is_custom() && !self.evidence.facts.owners(path).are_atomic() =>
             {
                 let key = self.evidence.facts.list_key(path, node, &[old, new]);
-                if key.is_none() {
+                if !key.is_total(&[old, new]) {
                     return node.without_defaults(after);
                 }
                 // Kustomize puts a patch's items first, so all are named to keep their order. Another order is a

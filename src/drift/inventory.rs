@@ -36,7 +36,7 @@ impl Inventory {
         }
         if let Json::List(items) = value {
             let key = evidence.facts.list_key(path, evidence.facts.schema.at(path), &[items]);
-            for (index, item) in items.iter().enumerate().filter(|_| !key.is_none()) {
+            for (index, item) in items.iter().enumerate().filter(|_| key.is_total(&[items])) {
                 self.add(&path.item(index, item, &key), item, evidence);
             }
         }

@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use crate::object::{Json, ListKey, Step, Text};
+use crate::object::{ItemKey, Json, Step, Text};
 
 /// More sets of key fields than this in one list come from no real schema.
 const MAX_KEYS: usize = 8;
@@ -95,8 +95,8 @@ impl<'a> Fields<'a> {
     }
 
     /// The merge key of the list here, as its schema gave it to the API server.
-    pub fn list_key(&self) -> Option<ListKey> {
-        self.level().keys.first().map(ListKey::new)
+    pub fn list_key(&self) -> Option<ItemKey> {
+        self.level().keys.first().map(ItemKey::new)
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::fields::Fields;
-use crate::object::{FieldPath, Json, ListKey, Step};
+use crate::object::{FieldPath, ItemKey, Json, Step};
 use crate::schema::Schema;
 
 /// The owners of one field, or of the atomic value around it.
@@ -58,7 +58,7 @@ impl<'a> Owners<'a> {
         self.fields.sets.is_empty()
     }
 
-    pub fn list_key(&self) -> Option<ListKey> {
+    pub fn list_key(&self) -> Option<ItemKey> {
         self.fields.list_key()
     }
 

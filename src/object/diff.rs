@@ -89,7 +89,8 @@ impl<'a> Diff<'_, 'a> {
 
     fn lists(&mut self, path: &FieldPath<'a>, before: &[Json<'a>], after: &[Json<'a>]) {
         let key = (self.key_of)(path, &[before, after]);
-        let by_position = key.is_none() && before.len() == after.len();
+        let key = if key.is_total(&[before, after]) { key } else { ListKey::default() };
+        let by_position = !key.is_total(&[]) && before.len() == after.len();
         let sources = if by_position { (0..after.len()).map(Some).collect() } else { key.pair(after, before) };
 
         // The surviving items that are not in their final position yet, in their present order.

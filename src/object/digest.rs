@@ -102,10 +102,10 @@ impl<'o> Digests<'o> {
                 let key = key_of(path, items);
                 let coarse = |(index, item): (usize, &Json<'a>)| {
                     let coarse = self.of_subtrees(&path.item(index, item, &key), item, depth, key_of);
-                    let has_nested_key = key.fields().iter().any(|field| field.contains('.'));
+                    let key = key.of(item);
                     match is_coarse(&coarse) {
                         true => key.identify(&coarse, item),
-                        false if has_nested_key && !key.same(&coarse, item) => item.clone(),
+                        false if !key.is_none() && !key.same(&coarse, item) => item.clone(),
                         false => coarse,
                     }
                 };

@@ -6,13 +6,13 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::lists::nested_field;
-use super::{Json, ListKey, Text};
+use super::list_key::nested_field;
+use super::{ItemKey, Json, ListKey, Text};
 
 #[derive(Clone, Debug)]
 pub enum Step<'a> {
     Key(Text<'a>),
-    Item { index: usize, item: Json<'a>, key: ListKey },
+    Item { index: usize, item: Json<'a>, key: ItemKey },
 }
 
 /// The default is the object itself. Paths share their beginnings, so a long key above many leaves is held once.
@@ -45,6 +45,10 @@ impl Fingerprint {
         Self(u64::from_be_bytes(bytes))
     }
 
+    pub fn then_item(self, item: &Json<'_>, key: &ItemKey) -> Self {
+        if key.is_none() { self.then("[]") } else { self.then(&key.identity(item)) }
+    }
+
     pub fn then(self, text: &str) -> Self {
         // No text holds the byte 0xff, so it keeps "ab" then "c" apart from "a" then "bc".
         let bytes = text.bytes().chain([0xff]);
@@ -63,7 +67,7 @@ impl<'a> FieldPath<'a> {
     }
 
     pub fn item(&self, index: usize, item: &Json<'a>, key: &ListKey) -> Self {
-        self.then(1, Step::Item { index, item: item.clone(), key: key.clone() })
+        self.then(1, Step::Item { index, item: item.clone(), key: key.of(item) })
     }
 
     fn then(&self, length: usize, step: Step<'a>) -> Self {
@@ -158,8 +162,7 @@ impl<'a> FieldPath<'a> {
         let Some(link) = &self.0 else { return Fingerprint::EMPTY };
         *link.fingerprint.get_or_init(|| match &link.step {
             Step::Key(key) => link.parent.fingerprint().then(key),
-            Step::Item { key, .. } if key.is_none() => link.parent.fingerprint().then("[]"),
-            Step::Item { item, key, .. } => link.parent.fingerprint().then(&key.identity(item)),
+            Step::Item { item, key, .. } => link.parent.fingerprint().then_item(item, key),
         })
     }
 
@@ -251,10 +254,10 @@ fn write_key(f: &mut fmt::Formatter<'_>, key: &str) -> fmt::Result {
     if is_identifier(key) { write!(f, ".{key}") } else { write!(f, "[{}]", Quoted(key)) }
 }
 
-fn write_item(f: &mut fmt::Formatter<'_>, index: usize, item: &Json<'_>, key: &ListKey) -> fmt::Result {
-    let value_of = |field| nested_field(item, field).filter(|value| !value.is_container());
-    let mut tests = key.fields().iter().filter_map(|field| Some((field, value_of(field)?))).peekable();
-    if tests.peek().is_none() {
+fn write_item(f: &mut fmt::Formatter<'_>, index: usize, item: &Json<'_>, key: &ItemKey) -> fmt::Result {
+    let tests = key.fields().iter().filter_map(|field| Some((field, nested_field(item, field)?)));
+    // A filter cannot compare a struct or a list, such as a route's `matches`.
+    if !key.is_in(item) || tests.clone().any(|(_, value)| value.is_container()) {
         return write!(f, "[{index}]");
     }
     for (number, (field, value)) in tests.enumerate() {

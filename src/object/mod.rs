@@ -6,12 +6,13 @@ pub mod digest;
 mod field_path;
 mod glob;
 mod json;
+mod list_key;
 pub mod lists;
+pub mod matching;
 mod patch;
 mod path;
 pub mod quantity;
 mod resource;
-pub mod similarity;
 #[cfg(test)]
 pub mod tests;
 
@@ -19,9 +20,9 @@ pub use diff::{Change, Operation, diff};
 pub use field_path::{FieldPath, Fingerprint, Step};
 pub use glob::Globs;
 pub use json::{Json, Layout, MAX_DEPTH, Text};
-pub use lists::ListKey;
+pub use list_key::{Candidate, ItemKey, ListKey};
 pub use patch::{json_patch, patch_text, pointer};
-pub use path::{Budget, Exhausted, Path, PathError, Selection};
+pub use path::{Budget, Exhausted, Path, PathError, Rest, Selection};
 pub use resource::{
     ANNOTATIONS, MANAGED_FIELDS, MAX_ANNOTATION_BYTES, Object, REPLICAS, RESOURCE_VERSION, SET_BY_THE_SERVER,
     annotation_bytes, group_of,

@@ -52,7 +52,7 @@ pub fn any_json() -> impl Strategy<Value = Value> {
 }
 
 fn by_name(_: &FieldPath<'_>, versions: &[&[Json<'_>]]) -> super::ListKey {
-    super::ListKey::by_name(versions)
+    super::ListKey::first_of([super::Candidate::name()], versions)
 }
 
 /// The value after a third party's implementation has applied our diff to it.

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::resource::{Expression, Mode, OnError, Operator, PolicySpec, RuleSpec, Selector};
 use crate::lua::LuaScript;
 use crate::object::{Globs, Path};
+use crate::retain::rule::keep::Keep;
 use crate::retain::rule::policy::{Action, Policy, Requirement, Scope, Script, Target};
 use crate::retain::rule::{Rule, Spelling};
 
@@ -156,7 +157,7 @@ fn check_target(target: &Target, field: &str) -> Result<(), Invalid> {
 }
 
 fn rule(spec: RuleSpec, field: &str) -> Result<Rule, Invalid> {
-    let RuleSpec { path, keys, field_manager, keep, whole } = spec;
+    let RuleSpec { path, keys, field_manager, keep, whole, item_key } = spec;
     if field_manager.as_deref() == Some("") {
         return Err(invalid(format!("{field}.fieldManager"), "it is empty"));
     }
@@ -169,9 +170,24 @@ fn rule(spec: RuleSpec, field: &str) -> Result<Rule, Invalid> {
     if path.is_none() && whole {
         return Err(invalid(format!("{field}.whole"), "it needs the path of what is to be one value"));
     }
+    if keep == Keep::Never && field_manager.is_some() {
+        return Err(invalid(format!("{field}.fieldManager"), "keep: Never is for a path, whoever set the value there"));
+    }
+    if item_key.as_ref().is_some_and(|fields| fields.is_empty() || !fields.iter().all(|field| is_field_of_item(field)))
+    {
+        return Err(invalid(
+            format!("{field}.itemKey"),
+            "expected fields of an item, such as [database] or [port.name]",
+        ));
+    }
     globs(keys.clone(), &format!("{field}.keys"))?;
-    let spelling = Spelling { path: path.unwrap_or("$".into()), keys, field_manager, whole };
+    let spelling = Spelling { path: path.unwrap_or("$".into()), keys, field_manager, whole, item_key };
     Rule::new(spelling, keep, Path::parse).map_err(|error| invalid(format!("{field}.path"), error))
+}
+
+/// A JSONPath such as `$.name` or `matches[0].path` would quietly identify nothing.
+fn is_field_of_item(field: &str) -> bool {
+    !field.contains(['[', '*', '$', '@', ',', ' ']) && !field.starts_with('/') && !field.split('.').any(str::is_empty)
 }
 
 fn script(source: &str, field: &str) -> Result<Box<dyn Script>, Invalid> {

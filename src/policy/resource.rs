@@ -74,12 +74,17 @@ pub struct RuleSpec {
     pub field_manager: Option<String>,
     /// When the stored value stays. IfLocal: leaf by leaf, where it was changed here. UntilHubChanges: likewise,
     /// until the hub changes that field. IfMissing: where the write lacks it. Newest: unless the write has a later
-    /// timestamp. Largest: unless the write has a larger number or quantity. Always: in any case.
+    /// timestamp. Largest: unless the write has a larger number or quantity. Always: in any case. Never:
+    /// not even if another rule, the keep annotation or a script would keep it.
+    // A new mode needs its sentence here.
     #[serde(default)]
     pub keep: Keep,
     /// Makes all that the path selects one value, so that the result has one side's. For traffic splits.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub whole: bool,
+    /// The fields that identify an item, such as [database] or [port.name], in the lists without a key that the rule
+    /// reaches.
+    pub item_key: Option<Vec<String>>,
 }
 
 // k8s-openapi's own selector ignores a misspelt field, and would then match everything.

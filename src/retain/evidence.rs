@@ -4,11 +4,13 @@ use crate::object::Object;
 use crate::object::digest::BaselineKey;
 use crate::retain::baseline::Baseline;
 use crate::retain::ownership::Facts;
+use crate::retain::rule::Named;
 use crate::retain::rule::effort::Effort;
 use crate::retain::rule::policy::Policies;
 use crate::retain::rule::settings::{Baselines, Settings};
 use crate::retain::write::Write;
 use crate::retain::write::marks::BASELINE;
+use crate::retain::write::syncers::is_a_syncers_record;
 
 /// What scales a workload in this cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,10 +50,27 @@ impl<'w, 'a> Evidence<'w, 'a> {
         Self::with_baseline(Facts::of_write(write, &context.settings.syncers), context)
     }
 
-    fn with_baseline(facts: Facts<'w, 'a>, context: Context<'w>) -> Self {
+    fn with_baseline(mut facts: Facts<'w, 'a>, context: Context<'w>) -> Self {
+        facts.keying_rules = context.policies.keying_rules(facts.write);
         let text = facts.write.observed.annotation(BASELINE).filter(|_| context.settings.baselines != Baselines::Off);
         let baseline = text.and_then(|text| Baseline::read(text, &facts, context.baseline_key, context.effort));
         Self { context, facts, baseline }
+    }
+
+    /// Takes `last-applied-configuration` for the baseline of an object that has none for these rules.
+    pub fn fall_back_on_last_applied(&mut self, covering: &[Named<'_>]) {
+        let is_known = self.baseline.as_ref().is_some_and(|stored| stored.covers_anything() || stored.awaits_adoption);
+        if !is_known && !covering.is_empty() && self.context.settings.baselines != Baselines::Off {
+            let recalled = self
+                .facts
+                .previous_manifest()
+                .and_then(|manifest| Baseline::of_manifest(&manifest, covering, &self.facts));
+            let held_back = self.baseline.as_ref().map(|stored| stored.held_back.clone()).unwrap_or_default();
+            if let Some(mut recalled) = recalled {
+                recalled.held_back = held_back;
+                self.baseline = Some(recalled);
+            }
+        }
     }
 }
 
@@ -69,7 +88,7 @@ impl<'s, 'a> StoredObject<'s, 'a> {
 
     /// Whether a syncer writes the object. In any other object, every field would count as a local change.
     pub fn is_synced(&self) -> bool {
-        self.has_syncers_fields() || self.evidence.baseline.is_some()
+        (self.has_syncers_fields() || self.evidence.baseline.is_some()) && !is_a_syncers_record(self.object)
     }
 
     pub fn has_syncers_fields(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What a value means: the same with or without the API server's defaults, and however a quantity is spelled.
 
+use jiff::SignedDuration;
+
 use super::Node;
 use super::types::{DefaultValue, Shape};
 use crate::object::Json;
@@ -9,7 +11,7 @@ use crate::object::quantity::Quantity;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Hub,
-    /// A controller that updates a custom resource through Go types leaves out `false`, `0` and `""`.
+    /// A controller that updates a custom resource through Go types leaves out `false`, `0`, `""` and `[]`.
     Observed,
 }
 
@@ -74,13 +76,28 @@ impl Node<'_> {
             (Some(value), Some(base)) if self.of.is_quantity => {
                 Quantity::of(value).zip(Quantity::of(base)).is_some_and(|(value, base)| value.compare(base).is_eq())
             }
+            (Some(value), Some(base)) => self.is_custom() && !self.is_verbatim && is_respelled(value, base),
             _ => false,
         }
     }
 
     /// In a built-in kind the API server has dropped such a value already, unless it has a meaning of its own.
-    pub fn may_be_left_out(self, value: &Json<'_>) -> bool {
-        let is_zero = matches!(value, Json::Number(number) if number.as_f64() == Some(0.0));
-        self.is_custom() && (is_zero || *value == Json::Bool(false) || value.as_str() == Some(""))
+    fn may_be_left_out(self, value: &Json<'_>) -> bool {
+        self.is_custom() && value.is_zero()
     }
+}
+
+/// Whether these are one quantity or duration, which a Go client writes back in its canonical form: `1000m` as `1`, and
+/// `5m` as `5m0s`. Without a unit on either side, `1.10` may be a version, and is not `1.1`.
+fn is_respelled(one: &Json<'_>, other: &Json<'_>) -> bool {
+    let has_unit = |value: &Json<'_>| value.as_str().is_some_and(|text| text.ends_with(char::is_alphabetic));
+    let is_one_quantity = || Quantity::of(one).zip(Quantity::of(other)).is_some_and(|(a, b)| a.compare(b).is_eq());
+    let is_one_duration = || duration(one).is_some_and(|length| duration(other) == Some(length));
+    (has_unit(one) || has_unit(other)) && (is_one_quantity() || is_one_duration())
+}
+
+/// As Go's `time.ParseDuration` reads it.
+fn duration(value: &Json<'_>) -> Option<SignedDuration> {
+    let text = value.as_str().filter(|text| text.chars().all(|c| c.is_ascii_digit() || "-.hmsuµn".contains(c)))?;
+    if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() }
 }

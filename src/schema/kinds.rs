@@ -109,7 +109,7 @@ const JOB: Type = structure(&[META, ("spec", JOB_SPEC)]);
 const JOB_SPEC: Type = structure(&[
     PODS[0],
     PODS[1],
-    ("completions", number(1)),
+    ("completions", UNKNOWN.with_default(DefaultValue::From("parallelism", completions))),
     ("parallelism", number(1)),
     ("completionMode", text("NonIndexed")),
     ("suspend", switch(false)),
@@ -117,6 +117,12 @@ const JOB_SPEC: Type = structure(&[
     ("backoffLimit", UNKNOWN.with_default(DefaultValue::From("backoffLimitPerIndex", backoff_limit))),
     ("podReplacementPolicy", UNKNOWN.with_default(DefaultValue::From("podFailurePolicy", replacement_policy))),
 ]);
+
+/// A Job with a `parallelism` and no `completions` works off a queue. An unset `parallelism` arrives as 1.
+fn completions<'a>(parallelism: Option<&Json<'a>>) -> Option<Json<'a>> {
+    let one = Json::Number(1.into());
+    parallelism.is_none_or(|count| *count == one).then_some(one)
+}
 
 fn backoff_limit<'a>(per_index: Option<&Json<'a>>) -> Option<Json<'a>> {
     Some(Json::Number(if per_index.is_some() { i32::MAX } else { 6 }.into()))
@@ -230,7 +236,10 @@ const SCALE_DOWN: Type = optional(&[
 ]);
 const SCALING_POLICIES: Type = list(&[], &UNKNOWN);
 
-const DISRUPTION_BUDGET: Type = structure(&[META, ("spec", always_sent(&[("selector", SELECTOR)]))]);
+const DISRUPTION_BUDGET: Type = structure(&[
+    META,
+    ("spec", always_sent(&[("selector", SELECTOR)]).with_unions(&[OneOf(&["minAvailable", "maxUnavailable"])])),
+]);
 
 // Access.
 

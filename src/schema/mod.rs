@@ -1,9 +1,10 @@
 //! All that is known of Kubernetes' kinds, looked up by kind and path: list keys, unions, defaults and atomic values.
 //!
-//! Nothing goes by a bare field name. A custom resource has its metadata, and a pod's schema inside each pod template.
+//! No key or union goes by a bare field name. A custom resource has its metadata, and a pod's schema inside each pod template.
 //! docs/merging.md has the same tables for users.
 
 mod compare;
+mod custom_keys;
 pub mod empty_structs;
 mod kinds;
 mod pod;
@@ -18,10 +19,11 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 pub use self::compare::Side;
+use self::custom_keys::KnownList;
 pub use self::types::Shape;
 use self::types::{DefaultValue, Type, UNKNOWN};
 pub use self::union::Union;
-use crate::object::{FieldPath, Fingerprint, Json, ListKey, Object, Step};
+use crate::object::{Candidate, FieldPath, Fingerprint, ItemKey, Json, Object, Step, group_of};
 
 pub const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
@@ -35,6 +37,7 @@ pub struct Schema<'a> {
 
 struct Custom<'a> {
     versions: [Json<'a>; 2],
+    lists: &'static [KnownList],
     /// The field paths at which a version has a pod template. All items of a list share a path.
     pod_templates: OnceCell<HashSet<Fingerprint>>,
 }
@@ -46,13 +49,19 @@ pub struct Node<'s> {
     /// In a custom resource, where its pod templates are.
     pod_templates: Option<&'s HashSet<Fingerprint>>,
     path: Fingerprint,
+    /// Set inside a custom resource's variables, arguments, labels and annotations, which no Go client respells.
+    is_verbatim: bool,
 }
 
 impl<'a> Schema<'a> {
     /// From two versions of the object. The first names the kind.
     pub fn of(one: &Object<'a>, other: &Object<'a>) -> Self {
         let known = kinds::find(one.api_version(), one.kind());
-        let custom = || Custom { versions: [one.body.clone(), other.body.clone()], pod_templates: OnceCell::new() };
+        let custom = || Custom {
+            versions: [one.body.clone(), other.body.clone()],
+            lists: custom_keys::find(group_of(one.api_version()), one.kind()),
+            pod_templates: OnceCell::new(),
+        };
         Self { root: known.unwrap_or(&kinds::CUSTOM), custom: known.is_none().then(|| Rc::new(custom())) }
     }
 
@@ -64,7 +73,12 @@ impl<'a> Schema<'a> {
                 found
             })
         });
-        Node { of: self.root, pod_templates, path: Fingerprint::EMPTY }
+        Node { of: self.root, pod_templates, path: Fingerprint::EMPTY, is_verbatim: false }
+    }
+
+    /// The keys that are known for this list of a custom resource, although its CRD declares none.
+    pub fn known_keys(&self, list: &FieldPath<'_>) -> impl Iterator<Item = Candidate> {
+        self.custom.iter().flat_map(|custom| custom.lists).flat_map(move |known| known.candidates(list))
     }
 
     pub fn at(&self, path: &FieldPath<'_>) -> Node<'_> {
@@ -92,10 +106,16 @@ fn find_pod_templates(path: Fingerprint, value: &Json<'_>, found: &mut HashSet<F
     }
 }
 
+/// A CRD may have variables outside any pod template, under a name such as `env`, `extraEnv` or `envVars`.
+fn holds_text(field: &str) -> bool {
+    field.starts_with("env") || field.contains("Env") || matches!(field, "args" | "command" | "labels" | "annotations")
+}
+
 impl Node<'_> {
     pub fn field(self, key: &str) -> Self {
         let listed = self.of.fields.iter().find(|(name, _)| *name == key).map(|(_, field)| field);
-        self.child(listed.or(self.of.others.filter(|_| self.shape() != Shape::List)), key)
+        let is_verbatim = self.is_verbatim || (self.is_custom() && holds_text(key));
+        Self { is_verbatim, ..self.child(listed.or(self.of.others.filter(|_| self.shape() != Shape::List)), key) }
     }
 
     pub fn item(self) -> Self {
@@ -158,13 +178,26 @@ impl Node<'_> {
         self.shape() == Shape::Struct || self.pod_templates.is_some_and(|all| !all.is_empty())
     }
 
-    /// The key of this list: the table's, the one that `managedFields` shows, or `name`. It counts only if no
-    /// version of the list has it twice.
-    pub fn list_key(self, versions: &[&[Json<'_>]], declared: impl FnOnce() -> Option<ListKey>) -> ListKey {
-        let key = match self.shape() {
-            Shape::List => ListKey::new(self.of.key),
-            _ => declared().unwrap_or_else(|| ListKey::by_name(versions)),
-        };
-        if versions.iter().all(|items| key.is_unique_in(items)) { key } else { ListKey::default() }
+    /// The key that the tables have for this list, or else the one that its CRD has `declared`.
+    pub fn list_key(self, declared: impl FnOnce() -> Option<ItemKey>) -> Option<ItemKey> {
+        if self.shape() == Shape::List {
+            Some(ItemKey::new(self.of.key)).filter(|key| !key.is_none())
+        } else {
+            declared()
+        }
     }
+
+    /// Whether this is a list of items that mean something only whole, and that nothing identifies: RBAC's and a
+    /// NetworkPolicy's rules.
+    pub fn has_atomic_items(self) -> bool {
+        self.of.key.is_empty() && self.item().shape() == Shape::Atomic
+    }
+}
+
+/// Whether this is a container's `command` or `args`, in which each word depends on those before it.
+pub fn is_a_command_line(path: &FieldPath<'_>) -> bool {
+    let is_a_containers = |parent: &FieldPath<'_>| {
+        parent.field() == "exec" || parent.list().is_some_and(|list| list.to_lowercase().ends_with("containers"))
+    };
+    matches!(path.field(), "command" | "args") && path.parent().is_some_and(is_a_containers)
 }

@@ -30,9 +30,13 @@ const FIELD_REFERENCE: Type = atomic(&[("apiVersion", text("v1"))]);
 const RESOURCE_REFERENCE: Type = atomic(&[("divisor", text("0"))]);
 const VARIABLE: Type = structure(&[(
     "valueFrom",
-    valid_only_whole(&[("fieldRef", FIELD_REFERENCE), ("resourceFieldRef", RESOURCE_REFERENCE)])
-        .with_others(&ATOMIC)
-        .with_unions(&[OneOf(&["fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"])]),
+    valid_only_whole(&[
+        ("fieldRef", FIELD_REFERENCE),
+        ("resourceFieldRef", RESOURCE_REFERENCE),
+        ("fileKeyRef", atomic(&[("optional", switch(false))])),
+    ])
+    .with_others(&ATOMIC)
+    .with_unions(&[OneOf(&["fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"])]),
 )])
 .with_unions(&[OneOf(&["value", "valueFrom"])]);
 const VARIABLES_FROM: Type =
@@ -96,7 +100,15 @@ const POD_FILES: (&str, Type) =
 const PROJECTION: Type = structure(&[
     ("downwardAPI", valid_only_whole(&[POD_FILES])),
     ("serviceAccountToken", valid_only_whole(&[("expirationSeconds", number(3600))])),
-]);
+])
+.with_unions(&[OneOf(&[
+    "secret",
+    "configMap",
+    "downwardAPI",
+    "serviceAccountToken",
+    "clusterTrustBundle",
+    "podCertificate",
+])]);
 const CLAIM_TEMPLATE: Type = valid_only_whole(&[("metadata", METADATA), ("spec", CLAIM_SPEC)]);
 const VOLUME: Type = structure(&[
     ("configMap", valid_only_whole(&[FILE_MODE])),
@@ -136,6 +148,10 @@ pub const SPEC: Type = Type {
         ("ephemeralContainers", list(&["name"], &CONTAINER)),
         ("volumes", list(&["name"], &VOLUME)),
         ("imagePullSecrets", list(&["name"], &ITEM)),
+        (
+            "resourceClaims",
+            list(&["name"], &ITEM.with_unions(&[OneOf(&["resourceClaimName", "resourceClaimTemplateName"])])),
+        ),
         ("hostAliases", list(&["ip"], &ITEM)),
         ("tolerations", list(&["key", "effect"], &TOLERATION)),
         ("topologySpreadConstraints", list(&["topologyKey", "whenUnsatisfiable"], &POD_TERM)),

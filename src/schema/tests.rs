@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::object::ListKey;
 
 fn with_schema<T>(object: &Value, look: impl FnOnce(&Schema<'_>, &Json<'_>) -> T) -> T {
     let object = Object::new(&Json::from_value(object));
@@ -55,7 +56,8 @@ fn a_key_counts_only_where_it_is_unique() {
             json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "spec": {"metrics": metrics}});
         with_schema(&scaler, |schema, body| {
             let items = body.items_at(&["spec", "metrics"]);
-            let key = schema.root().field("spec").field("metrics").list_key(&[items], || None);
+            let declared = schema.root().field("spec").field("metrics").list_key(|| None);
+            let key = ListKey::first_of(declared.map(Candidate::EvenIfAbsent), &[items]);
             let path = FieldPath::of(&["spec", "metrics"]).item(1, &items[1], &key).to_string();
             let expected = if has_key { "[?@.type=='Resource' && @.resource.name=='memory']" } else { "[1]" };
             assert_eq!(path, format!("spec.metrics{expected}"));

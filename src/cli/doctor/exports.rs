@@ -119,7 +119,9 @@ mod tests {
     fn export(version: u32, hubs: &str, local: &str) -> DynamicObject {
         let (hubs, local) = (object(version, hubs), object(version, local));
         let (hubs, local) = (Json::from_value(&hubs), Json::from_value(&local));
-        let changes = diff(&FieldPath::default(), Some(&hubs), Some(&local), &|_, lists| ListKey::by_name(lists));
+        let changes = diff(&FieldPath::default(), Some(&hubs), Some(&local), &|_, lists| {
+            ListKey::first_of([crate::object::Candidate::name()], lists)
+        });
         serde_json::from_value(override_policy(&Object::new(&local), &changes).unwrap()).unwrap()
     }
 

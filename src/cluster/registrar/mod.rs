@@ -94,7 +94,7 @@ impl Registrar {
         self.policies.set_lasting_mismatches(Some(lasting));
 
         let gives_baselines =
-            |policy: &&Policy| !policy.audit && policy.rules().any(|named| named.rule.needs_baseline());
+            |policy: &&Policy| !policy.audit && policy.rules().any(|named| named.rule.asks_who_changed());
         let covering: Vec<_> =
             policies.all().filter(gives_baselines).flat_map(|policy| &policy.scope.targets).collect();
         let mut covered = Resources::new();

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::drift::differences::{Difference, HubValue};
-use crate::object::{FieldPath, Json, Object, SET_BY_THE_SERVER, Step};
+use crate::object::{FieldPath, Json, ListKey, Object, SET_BY_THE_SERVER, Step};
 use crate::retain::evidence::{Evidence, StoredObject};
 use crate::retain::write::karmada;
 use crate::schema::Shape;
@@ -41,7 +41,7 @@ fn behind_its_neighbour<'a>(path: &FieldPath<'a>, body: &Json<'a>, evidence: &Ev
     let node = evidence.facts.schema.at(path);
     let present: Vec<_> = Json::items_of(list.find(body)).iter().map(|one| node.without_defaults(one)).collect();
     let neighbour = key.pair(hub_list.items(), &present).into_iter().take(*index).flatten().last();
-    list.item(neighbour.map_or(0, |position| position + 1), item, key)
+    list.item(neighbour.map_or(0, |position| position + 1), item, &ListKey::Shared(key.clone()))
 }
 
 /// An item with no key is known by its position, so the changes to one list are made in this order.

@@ -83,6 +83,17 @@ impl<'a> Json<'a> {
         self.is_container() && self.entries().is_empty() && self.items().is_empty()
     }
 
+    /// Whether this is `false`, `0`, `""` or `[]`, which Go's `omitempty` leaves out.
+    pub fn is_zero(&self) -> bool {
+        match self {
+            Self::Bool(value) => !value,
+            Self::Number(number) => number.as_f64() == Some(0.0),
+            Self::String(text) => text.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Null | Self::Map(_) | Self::Raw(_) => false,
+        }
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         match self {
             Self::String(text) => Some(text),
@@ -253,6 +264,19 @@ impl<'a> Json<'a> {
             Self::Raw(text) => text.len(),
             Self::List(items) => 2 + items.iter().map(Self::bytes).sum::<usize>(),
             Self::Map(entries) => 2 + entries.iter().map(|(key, value)| key.len() + 3 + value.bytes()).sum::<usize>(),
+        }
+    }
+
+    /// Whether this is `part`, or `part` with more fields in any of its maps.
+    pub fn includes(&self, part: &Self) -> bool {
+        match (self, part) {
+            (Self::Map(_), Self::Map(entries)) => {
+                entries.iter().all(|(key, part)| self.get(key).is_some_and(|own| own.includes(part)))
+            }
+            (Self::List(own), Self::List(parts)) => {
+                own.len() == parts.len() && own.iter().zip(parts.iter()).all(|(own, part)| own.includes(part))
+            }
+            _ => self == part,
         }
     }
 

@@ -58,23 +58,24 @@ pub enum Extent {
 
 #[derive(Clone, Debug)]
 pub enum Pattern {
+    Compiled(Regex),
     /// An invalid one matches nothing, as the RFC says.
-    Compiled(Option<Regex>),
     InTheObject(Operand, Extent),
 }
 
 impl Pattern {
-    pub fn new(source: Operand, extent: Extent) -> Self {
+    /// `None` for a literal that does not compile. The RFC lets it match nothing, and a rule would quietly keep nothing.
+    pub fn new(source: Operand, extent: Extent) -> Option<Self> {
         match &source {
-            Operand::Literal(text) => {
-                Self::Compiled(text.as_str().and_then(|text| compile(text, extent, MAX_PATTERN_BYTES)))
-            }
-            _ => Self::InTheObject(source, extent),
+            Operand::Literal(text) => compile(text.as_str()?, extent, MAX_PATTERN_BYTES).map(Self::Compiled),
+            _ => Some(Self::InTheObject(source, extent)),
         }
     }
 }
 
 fn compile(pattern: &str, extent: Extent, max_bytes: usize) -> Option<Regex> {
+    // Inside our own group, `a)(b` would pass for a pattern.
+    regex_automata::util::syntax::parse(pattern).ok()?;
     // With (?R), a dot matches neither kind of line break.
     let pattern = match extent {
         Extent::Whole => format!("(?R)^({pattern})$"),
@@ -145,12 +146,12 @@ impl Pattern {
     fn is_in<'s>(&'s self, text: &str, current: &'s Json<'s>, search: Search<'s>) -> Result<bool, Exhausted> {
         let found;
         let regex = match self {
-            Self::Compiled(regex) => regex,
+            Self::Compiled(regex) => Some(regex),
             Self::InTheObject(source, extent) => {
                 let Some(Json::String(source)) = source.value(current, search)? else { return Ok(false) };
                 search.budget.spend(STEPS_TO_COMPILE + 100 * source.len())?;
                 found = compile(&source, *extent, MAX_FOUND_PATTERN_BYTES);
-                &found
+                found.as_ref()
             }
         };
         let Some(regex) = regex else { return Ok(false) };

@@ -21,6 +21,7 @@ pub enum Problem {
     Expected(&'static str),
     /// `annotations.example.com/key` would quietly select nothing.
     SlashInName,
+    BadPattern,
 }
 
 type Result<T> = std::result::Result<T, Problem>;
@@ -112,7 +113,7 @@ impl<'t> Parser<'t> {
     fn pattern_test(&mut self, extent: Extent) -> Result<Test> {
         let text = self.operand()?;
         self.expect(",", "a comma and a pattern")?;
-        Ok(Test::Matches(text, Pattern::new(self.operand()?, extent)))
+        Ok(Test::Matches(text, Pattern::new(self.operand()?, extent).ok_or(Problem::BadPattern)?))
     }
 
     fn comparison_or_existence(&mut self) -> Result<Test> {

@@ -5,12 +5,14 @@
 
 mod filter;
 mod grammar;
+mod rest;
 mod select;
 mod spelling;
 #[cfg(test)]
 mod tests;
 
 use self::filter::Test;
+pub use self::rest::Rest;
 pub use self::select::{Budget, Exhausted, Selection};
 pub use self::spelling::PathError;
 use super::{FieldPath, Globs, Json, ListKey};

@@ -13,8 +13,6 @@ pub struct Selection {
     pub itself: bool,
     /// Whether a wildcard selected every one of its children, however many another version has.
     pub all_children: bool,
-    /// The marks of the paths that picked this value by a filter.
-    pub filters: u64,
     /// In a reach, the fields that a path names here and that this version lacks.
     pub missing: BTreeSet<String>,
     /// Whether a path goes on into this value, which is nested too deeply to be read.
@@ -30,6 +28,28 @@ impl Selection {
     /// What it selects in the child at a position. All of a selected value is selected.
     pub fn child(&self, position: usize) -> Option<&Self> {
         if self.itself { Some(self) } else { self.inside.get(&position) }
+    }
+
+    /// The selected parts of the value that it was made for, and the value without them.
+    pub fn split<'a>(&self, value: &Json<'a>) -> (Vec<Json<'a>>, Option<Json<'a>>) {
+        let mut selected = Vec::new();
+        let mut rest_of = |position: usize, child: &Json<'a>| {
+            let Some(inner) = self.inside.get(&position) else { return Some(child.clone()) };
+            let (parts, rest) = inner.split(child);
+            selected.extend(parts);
+            rest
+        };
+        let rest = match value {
+            _ if self.itself => return (vec![value.clone()], None),
+            Json::List(items) => {
+                Json::List(items.iter().enumerate().filter_map(|(at, item)| rest_of(at, item)).collect())
+            }
+            _ => {
+                let entries = value.entries().iter().enumerate();
+                Json::Map(entries.filter_map(|(at, (key, child))| Some((key.clone(), rest_of(at, child)?))).collect())
+            }
+        };
+        (selected, Some(rest).filter(|rest| !rest.is_empty()))
     }
 
     /// What it has at a field of the object that it was made for.
@@ -87,20 +107,19 @@ impl Path {
     /// What it selects in `object`. In a filter, `$` is `root`, so that it means the same for every version.
     pub fn select(&self, object: &Json<'_>, root: &Json<'_>, budget: &Budget) -> Result<Selection, Exhausted> {
         let mut selection = Selection::default();
-        self.add_to(&mut selection, 0, object, root, budget)?;
+        self.add_to(&mut selection, object, root, budget)?;
         Ok(selection)
     }
 
-    /// The same, into the selection of other paths. `number` tells this one's filters from theirs.
+    /// The same, into the selection of other paths.
     pub fn add_to(
         &self,
         selection: &mut Selection,
-        number: usize,
         object: &Json<'_>,
         root: &Json<'_>,
         budget: &Budget,
     ) -> Result<(), Exhausted> {
-        Search { root, budget }.mark(&self.0, 1 << (number % 64), object, selection)
+        Search { root, budget }.mark(&self.0, object, selection)
     }
 
     /// Adds all that it could select in another version of `object`, and the way there even where it leads nowhere.
@@ -110,35 +129,27 @@ impl Path {
 }
 
 impl<'s> Search<'s> {
-    fn mark(
-        self,
-        segments: &[Segment],
-        mark: u64,
-        value: &Json<'s>,
-        selection: &mut Selection,
-    ) -> Result<(), Exhausted> {
+    fn mark(self, segments: &[Segment], value: &Json<'s>, selection: &mut Selection) -> Result<(), Exhausted> {
         let Some((segment, rest)) = segments.split_first() else {
             selection.itself = true;
             return Ok(());
         };
         selection.is_cut_off |= value.is_unread_container();
         selection.all_children |= segment.is_every() && rest.is_empty();
-        let mut enter = |position: usize, segments: &[Segment], filters: u64| {
+        let mut enter = |position: usize, segments: &[Segment]| {
             let Some(child) = value.child(position) else { return Ok(()) };
             let mut inner = selection.inside.remove(&position).unwrap_or_default();
-            self.mark(segments, mark, child, &mut inner)?;
-            inner.filters |= filters;
+            self.mark(segments, child, &mut inner)?;
             if !inner.is_empty() {
                 selection.inside.insert(position, inner);
             }
             Ok(())
         };
         for selector in &segment.selectors {
-            let filters = if matches!(selector, Selector::Filter(_)) { mark } else { 0 };
-            self.positions(selector, value, &mut |position| enter(position, rest, filters))?;
+            self.positions(selector, value, &mut |position| enter(position, rest))?;
         }
         if segment.descends {
-            self.positions(&Selector::Every, value, &mut |position| enter(position, segments, 0))?;
+            self.positions(&Selector::Every, value, &mut |position| enter(position, segments))?;
         }
         Ok(())
     }
@@ -212,7 +223,7 @@ impl<'s> Search<'s> {
     }
 }
 
-fn from_start(index: i64, length: usize) -> i64 {
+pub(super) fn from_start(index: i64, length: usize) -> i64 {
     if index < 0 { index + length as i64 } else { index }
 }
 

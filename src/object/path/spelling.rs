@@ -21,6 +21,8 @@ pub enum PathError {
     Unquoted,
     #[error("not a JSONPath such as containers[*].image or containers[?@.name=='app']: expected {0}")]
     Syntax(&'static str),
+    #[error("the regular expression in match() or search() is invalid, or too large")]
+    Pattern,
     #[error("{0} can be costly, so only a RetentionPolicy may use it")]
     Costly(&'static str),
 }
@@ -87,6 +89,7 @@ fn json_path(text: &str) -> Result<Path, PathError> {
     grammar::segments(&rooted).map(Path).map_err(|problem| match problem {
         Problem::Expected(what) => PathError::Syntax(what),
         Problem::SlashInName => PathError::Unquoted,
+        Problem::BadPattern => PathError::Pattern,
     })
 }
 

@@ -43,7 +43,6 @@ const SEGMENTS: &[&str] = &[
     "[?value(@.*) == 1]",
     "[?match(@, '[a-z]')]",
     "[?search(@, 'é')]",
-    "[?match(@, '(')]",
     "[?match(@, $.a)]",
 ];
 
@@ -80,4 +79,12 @@ fn a_path_stops_when_its_budget_is_spent() {
     let object = Json::from_value(&value);
     let run = |text| Path::parse(text).unwrap().select(&object, &object, &Budget::of(10_000)).map(drop);
     assert_eq!((run("$..name"), run("$..[?$..[?$..name]]")), (Ok(()), Err(Exhausted)));
+}
+
+#[test]
+fn a_regular_expression_that_does_not_compile_is_refused() {
+    for pattern in ["'(app'", "'a)(b'", "'[z-a]'", "1"] {
+        let error = Path::parse(&format!("containers[?search(@.name, {pattern})]")).unwrap_err();
+        assert_eq!(error, PathError::Pattern, "{pattern}");
+    }
 }

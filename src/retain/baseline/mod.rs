@@ -4,17 +4,18 @@
 //! format.
 
 pub mod coverage;
+mod other_keys;
 pub mod projection;
 pub mod text;
 mod version_1;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use self::coverage::{Coverage, InBaseline};
 use self::projection::project;
 use self::text::Covered;
 use crate::object::digest::is_coarse;
-use crate::object::{Budget, Exhausted, FieldPath, Fingerprint, Json, Object, Path};
+use crate::object::{Budget, Exhausted, FieldPath, Fingerprint, Json, Path};
 use crate::retain::ownership::Facts;
 use crate::retain::rule::keep::Keep;
 use crate::retain::rule::{Named, Rule, RuleId};
@@ -27,7 +28,9 @@ pub struct Baseline<'a> {
     /// The fields where the hub changed a value and the local one stayed.
     pub held_back: BTreeSet<Fingerprint>,
     /// Fields that were changed here before the first baseline was written, so that the hub's value was never seen.
-    unknown: BTreeSet<Fingerprint>,
+    pub unknown: BTreeSet<Fingerprint>,
+    /// Fields that nobody owns and that may be a CRD's defaults. `None` if this was not recorded.
+    pub defaults: Option<BTreeSet<Fingerprint>>,
     /// The keep and skip annotations that the hub has set, each with a fingerprint of its value.
     annotations: BTreeMap<String, Fingerprint>,
     /// Set from Flux's takeover of an object that someone else made until its first apply.
@@ -38,16 +41,13 @@ impl<'a> Baseline<'a> {
     /// `annotations` are the hub's keep and skip annotations, with their values.
     pub fn new(hub: Json<'a>, covering: &[Named<'_>], annotations: &[(&str, &str)]) -> Self {
         let annotations = annotations.iter().map(|&(key, value)| (key.to_owned(), Fingerprint::EMPTY.then(value)));
+        let mut spellings = HashSet::new();
         Self {
             hub,
-            rules: covering.iter().map(Covered::of).collect(),
+            rules: covering.iter().filter(|named| spellings.insert(&named.rule.spelling)).map(Covered::of).collect(),
             annotations: annotations.collect(),
             ..Self::default()
         }
-    }
-
-    pub fn with_unknown(self, unknown: BTreeSet<Fingerprint>) -> Self {
-        Self { unknown, ..self }
     }
 
     pub fn awaiting_adoption() -> Self {
@@ -55,15 +55,15 @@ impl<'a> Baseline<'a> {
     }
 
     /// The baseline that the object would have if the syncer had last written this manifest.
-    pub fn of_manifest(manifest: &Object<'a>, covering: &[Named<'_>], facts: &Facts<'_, 'a>) -> Option<Self> {
+    pub fn of_manifest(manifest: &Json<'a>, covering: &[Named<'_>], facts: &Facts<'_, 'a>) -> Option<Self> {
         let rules = covering.iter().map(|named| named.rule);
-        let covered = project(&manifest.body, rules, facts, &Budget::of(usize::MAX)).ok()?;
+        let covered = project(manifest, rules, facts, &Budget::of(usize::MAX)).ok()?;
         Some(Self::new(facts.schema.root().without_defaults(&covered), covering, &[]))
     }
 
     /// The same baseline with no field covered, so that `managedFields` alone tell what is local.
     fn forgotten(self) -> Self {
-        Self { hub: Json::empty_map(), rules: Vec::new(), unknown: BTreeSet::new(), ..self }
+        Self { hub: Json::empty_map(), rules: Vec::new(), unknown: BTreeSet::new(), defaults: None, ..self }
     }
 
     pub fn covers_anything(&self) -> bool {
@@ -104,6 +104,13 @@ impl<'a> Baseline<'a> {
 
     pub fn has_unknown(&self, path: &FieldPath<'_>) -> bool {
         !self.unknown.is_empty() && self.unknown.contains(&path.fingerprint())
+    }
+
+    /// Whether a value that nobody owns may be a default, and not one that admission has added.
+    pub fn may_be_a_default(&self, path: &FieldPath<'_>) -> bool {
+        self.defaults
+            .as_ref()
+            .is_none_or(|defaults| path.outward().any(|around| defaults.contains(&around.fingerprint())))
     }
 
     /// What it says of a field that its rules cover.

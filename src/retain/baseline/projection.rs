@@ -5,7 +5,7 @@ use crate::object::{Budget, Exhausted, FieldPath, Json, Selection};
 use crate::retain::ownership::Facts;
 use crate::retain::rule::Rule;
 use crate::retain::rule::guard;
-use crate::schema::Node;
+use crate::schema::{Node, Shape};
 
 pub fn project<'r, 'a>(
     object: &Json<'a>,
@@ -29,7 +29,7 @@ fn part<'a>(
     facts: &Facts<'_, 'a>,
 ) -> Option<Json<'a>> {
     match value {
-        _ if reach.itself => Some(value.clone()),
+        _ if reach.itself || node.shape() == Shape::Atomic => Some(value.clone()),
         Json::Map(entries) => {
             let reached = reach.inside.iter().filter_map(|(&position, inner)| Some((entries.get(position)?, inner)));
             let named: Vec<&str> =
@@ -43,11 +43,7 @@ fn part<'a>(
             Some(Json::map(parts.chain(beside).collect()))
         }
         Json::List(items) => {
-            let key = facts.list_key(path, node, &[items]);
-            if key.is_none() {
-                // An item with no key can be recognised later only by all of its fields.
-                return Some(value.clone());
-            }
+            let Some(key) = facts.lasting_key(path, node, &[items]) else { return Some(value.clone()) };
             let reached = reach.inside.iter().filter_map(|(&index, inner)| {
                 let item = items.get(index)?;
                 let part = part(&path.item(index, item, &key), node.item(), item, inner, facts)?;

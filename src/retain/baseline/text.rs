@@ -38,6 +38,8 @@ struct Annotation<Hub, Rules> {
     held_back: BTreeSet<Fingerprint>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     unknown: BTreeSet<Fingerprint>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    defaults: BTreeSet<Fingerprint>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     annotations: BTreeMap<String, Fingerprint>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -78,14 +80,23 @@ impl<'a> Baseline<'a> {
         let write = facts.write;
         let stored: Annotation<&RawValue, Vec<Covered>> =
             serde_json::from_str(Some(text).filter(|text| text.len() <= MAX_BYTES)?).ok()?;
-        let Annotation { v: 1..=VERSION, form, object, key, rules, hub, held_back, unknown, annotations, .. } = stored
+        let Annotation { v: v @ 1..=VERSION, form, object, key, rules, hub, held_back, unknown, annotations, .. } =
+            stored
         else {
             return None;
         };
         let tree = Some(Json::parse(hub.get()).ok()?.detached())
             .filter(|tree| tree.is_map() && object == identity(write.observed))?;
-        let mut baseline =
-            Self { hub: tree, rules, held_back, unknown, annotations, awaits_adoption: stored.awaits_adoption };
+        let defaults = Some(stored.defaults).filter(|_| v == VERSION);
+        let mut baseline = Self {
+            hub: tree,
+            rules,
+            held_back,
+            unknown,
+            defaults,
+            annotations,
+            awaits_adoption: stored.awaits_adoption,
+        };
 
         // A command has no key, so it cannot compare a Secret's values. It can still see which keys were added or
         // removed here.
@@ -103,7 +114,11 @@ impl<'a> Baseline<'a> {
                 Some(facts.schema.root().without_defaults(&covered.ok()?))
             });
         }
-        Some(if form.is_none() { version_1::migrated(baseline, stored.applied.as_ref(), facts) } else { baseline })
+        if form.is_none() {
+            baseline.hub = version_1::without_defaults(&baseline.hub, stored.applied.as_ref(), facts);
+        }
+        let has_other_keys = v < VERSION || !baseline.has_item_keys_of(&facts.keying_rules);
+        Some(if has_other_keys { baseline.under_todays_keys(facts) } else { baseline })
     }
 
     /// Turns each coarse digest back into the new manifest's map or list, if the hub has not changed that.
@@ -127,6 +142,7 @@ impl<'a> Baseline<'a> {
                 hub: &digests.of_leaves(tree, if object.is_secret() { 0 } else { most_bytes }),
                 held_back: self.held_back.clone(),
                 unknown: self.unknown.clone(),
+                defaults: self.defaults.clone().unwrap_or_default(),
                 annotations: self.annotations.clone(),
                 awaits_adoption: self.awaits_adoption,
                 applied: None,
@@ -186,7 +202,7 @@ fn is_old_or_target<'a>(path: &FieldPath<'a>, values: [Option<&Json<'a>>; 3], fa
         [Some(Json::List(old)), Some(Json::List(new)), Some(Json::List(target))] if old.len() == new.len() => {
             let key = facts.list_key(path, facts.schema.at(path), &[old, new, target]);
             let items = old.iter().zip(new.iter()).zip(key.partners(old, target)).enumerate();
-            !key.is_none() && { items }.all(|(index, ((old, new), target))| {
+            key.is_total(&[old]) && { items }.all(|(index, ((old, new), target))| {
                 is_old_or_target(&path.item(index, old, &key), [Some(old), Some(new), target], facts)
             })
         }

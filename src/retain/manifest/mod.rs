@@ -1,7 +1,7 @@
 //! The hub's manifest, worked out once: the write without what it only carries along from the stored object.
 //!
-//! Each way of writing has a file that says whether the manifest has a field. After this step nothing asks how the
-//! syncer wrote.
+//! Each way of writing has a file that says whether the manifest has a field. After this step the merge does not
+//! ask how the syncer wrote.
 
 mod apply;
 mod patch;
@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use self::walk::ManifestWalk;
 use crate::object::{Budget, Exhausted, FieldPath, Fingerprint, Json};
+use crate::retain::baseline::Baseline;
 use crate::retain::baseline::projection::project;
 use crate::retain::evidence::{Evidence, StoredObject};
 use crate::retain::ownership::Facts;
@@ -66,10 +67,12 @@ pub struct Manifest<'a> {
     pub covered: Option<Json<'a>>,
     /// Fields that were changed here before any baseline had them, so that the hub's value is not known.
     pub unknown: BTreeSet<Fingerprint>,
+    /// Fields of structs that are in an apply although nobody owns them, as a CRD's defaults are.
+    defaults: BTreeSet<Fingerprint>,
     /// The covered values that are in the write only because an apply or a patch starts from the stored object.
     pub carried: HashMap<Fingerprint, Carried<'a>>,
     /// Those fields and all that lead to them.
-    pub toward_carried: HashSet<Fingerprint>,
+    pub carried_and_ancestors: HashSet<Fingerprint>,
     /// Values that a CRD's defaults or an earlier webhook put into this write.
     filled_in: HashSet<Fingerprint>,
 }
@@ -108,6 +111,12 @@ impl<'a> Manifest<'a> {
     /// What the syncer owns in a stored object. `None` if the rules' paths cost too much.
     pub fn from_ownership(covering: &[Named<'_>], stored: &StoredObject<'_, 'a>) -> Option<Self> {
         let (evidence, source) = (&stored.evidence, &patch::Patch::new(&stored.evidence.facts));
+        if let Some(manifest) = evidence.facts.previous_manifest() {
+            return Some(Self {
+                covered: Some(Baseline::of_manifest(&manifest, covering, &evidence.facts)?.hub),
+                ..Self::default()
+            });
+        }
         evidence
             .context
             .effort
@@ -138,6 +147,13 @@ impl<'a> Manifest<'a> {
         };
         let is_covered_by_baseline = old.is_some_and(|old| rules().all(|rule| old.was_written_for(rule)));
         Ok(ManifestWalk::new(source, evidence, is_covered_by_baseline).read(versions))
+    }
+
+    /// `annotations` are the hub's keep and skip annotations, with their values.
+    pub fn as_baseline(&self, covering: &[Named<'_>], annotations: &[(&str, &str)]) -> Option<Baseline<'a>> {
+        let mut baseline = Baseline::new(self.covered.clone()?, covering, annotations);
+        (baseline.unknown, baseline.defaults) = (self.unknown.clone(), Some(self.defaults.clone()));
+        Some(baseline)
     }
 
     /// A written value as the baseline would store it: without defaults, and without what other webhooks filled in.

@@ -114,14 +114,14 @@ impl<'r, 'w, 'a> ManifestWalk<'r, 'w, 'a> {
         parent: Option<&Json<'a>>,
     ) -> Option<Json<'a>> {
         let base = Json::items_of(versions.base);
-        let key = self.evidence.facts.list_key(path, node, &[items, Json::items_of(versions.observed), base]);
+        let key = self.evidence.facts.lasting_key(path, node, &[items, Json::items_of(versions.observed), base]);
         if key.is_none() && !self.evidence.facts.owners_in_write(path).are_split() {
             return self.leaf(path, node, versions, parent, self.source.in_manifest(path, versions));
         }
-        let mut hub_value = Vec::new();
+        let (key, mut hub_value) = (key.unwrap_or_default(), Vec::new());
         for (index, (item, versions)) in items.iter().zip(versions.of_items(items, &key, node)).enumerate() {
             let there = path.item(index, item, &key);
-            hub_value.extend(if key.is_none() {
+            hub_value.extend(if there.is_keyless_item() {
                 // The items of a set, such as finalizers, have owners of their own but no key.
                 self.leaf(&there, node.item(), versions, None, self.source.in_manifest(&there, versions))
             } else {
@@ -170,12 +170,16 @@ impl<'r, 'w, 'a> ManifestWalk<'r, 'w, 'a> {
     }
 
     fn is_the_syncers(&self, path: &FieldPath<'a>, value: &Json<'a>) -> bool {
-        self.evidence.facts.origin(path, Some(value)) == Origin::Hub
+        let facts = &self.evidence.facts;
+        facts.origin(path, Some(value)) == Origin::Hub || facts.predates_an_unreviewed_update(path)
     }
 
     /// Records a written value that the manifest lacks, as filled in by admission or as carried along from the stored
     /// object.
     fn note_left_out(&mut self, path: &FieldPath<'a>, versions: FieldVersions<'_, 'a>) {
+        if self.may_be_a_default(path, versions) {
+            self.manifest.defaults.insert(path.fingerprint());
+        }
         if versions.observed.is_none()
             || (versions.written != versions.observed && !versions.observed.is_some_and(Json::is_container))
         {
@@ -185,10 +189,22 @@ impl<'r, 'w, 'a> ManifestWalk<'r, 'w, 'a> {
         }
     }
 
+    /// The API server fills in a CRD's defaults before admission, so they are in the very write that brings their
+    /// struct. What a later webhook adds is first seen in the stored object.
+    fn may_be_a_default(&self, path: &FieldPath<'a>, versions: FieldVersions<'_, 'a>) -> bool {
+        let facts = &self.evidence.facts;
+        let is_in_a_struct = path.depth() > 2 && path.parent().is_some_and(|parent| parent.list().is_none());
+        let was_one = || self.evidence.baseline.as_ref().is_none_or(|old| old.may_be_a_default(path));
+        matches!(facts.style, Style::Apply | Style::Stored)
+            && is_in_a_struct
+            && (versions.observed.is_none() || was_one())
+            && facts.owners_in_write(path).are_none()
+    }
+
     fn note_carried(&mut self, path: &FieldPath<'a>, hub_value: OnTheHub<'a>) {
         // A syncer that writes whole objects copies labels and finalizers on purpose, so those do not count as carried.
         if self.evidence.facts.style != Style::Update && !path.goes_by_position() {
-            self.manifest.toward_carried.extend(path.outward().map(FieldPath::fingerprint));
+            self.manifest.carried_and_ancestors.extend(path.outward().map(FieldPath::fingerprint));
             self.manifest.carried.insert(path.fingerprint(), Carried { path: path.clone(), hub_value });
         }
     }

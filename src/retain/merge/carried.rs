@@ -6,22 +6,22 @@ use std::collections::HashSet;
 
 use super::claim::{Claim, Positions, Selected};
 use super::{Field, Merge, Merged, Versions};
-use crate::object::{Fingerprint, Json};
+use crate::object::{Fingerprint, Json, Text};
 use crate::retain::manifest::OnTheHub;
 use crate::schema::Shape;
 
 impl<'a> Merge<'_, '_, 'a> {
-    /// `written` without the carried values that these rules decide on. `settled` are the fields that an earlier rule
-    /// has kept already.
+    /// `written` without the carried values that these rules decide on. `already_kept` are the fields that an earlier
+    /// rule has kept.
     pub fn without_carried(
         &self,
         rules: &[Selected<'_>],
         written: &Json<'a>,
-        settled: &HashSet<Fingerprint>,
+        already_kept: &HashSet<Fingerprint>,
     ) -> Json<'a> {
         let claims: Vec<_> =
-            rules.iter().map(Claim::at_the_root).filter(|claim| claim.rule().needs_baseline()).collect();
-        match self.parts_without_carried(&self.root(written), &claims, settled) {
+            rules.iter().map(Claim::at_the_root).filter(|claim| claim.rule().asks_who_changed()).collect();
+        match self.parts_without_carried(&self.root(written), &claims, already_kept) {
             Merged::Instead(Some(body)) => body,
             Merged::Instead(None) | Merged::AsWritten => written.clone(),
         }
@@ -31,14 +31,17 @@ impl<'a> Merge<'_, '_, 'a> {
         &self,
         field: &Field<'_, 'a>,
         claims: &[Claim<'_>],
-        settled: &HashSet<Fingerprint>,
+        already_kept: &HashSet<Fingerprint>,
     ) -> Merged<'a> {
         let fingerprint = field.path.fingerprint();
-        if claims.is_empty() || !self.manifest.toward_carried.contains(&fingerprint) || settled.contains(&fingerprint) {
+        if claims.is_empty()
+            || !self.manifest.carried_and_ancestors.contains(&fingerprint)
+            || already_kept.contains(&fingerprint)
+        {
             return Merged::AsWritten;
         }
         let Some(hub_value) = self.manifest.carried.get(&fingerprint).map(|carried| &carried.hub_value) else {
-            return self.parts_without_carried(field, claims, settled);
+            return self.parts_without_carried(field, claims, already_kept);
         };
         let Versions { written, observed, .. } = field.values;
         let facts = self.facts;
@@ -55,7 +58,7 @@ impl<'a> Merge<'_, '_, 'a> {
         if (*hub_value == OnTheHub::Withdrawn || is_local()) && claims.iter().any(is_decided) {
             return Merged::Instead(if let OnTheHub::AsBefore(value) = hub_value { Some(value.clone()) } else { None });
         }
-        match self.parts_without_carried(field, claims, settled) {
+        match self.parts_without_carried(field, claims, already_kept) {
             Merged::Instead(Some(rest)) if self.is_a_remnant(field, &rest, hub_value) => Merged::Instead(None),
             other => other,
         }
@@ -64,7 +67,7 @@ impl<'a> Merge<'_, '_, 'a> {
     /// Whether a map or list has nothing left but defaults and its key. An apply that drops a probe leaves
     /// `periodSeconds` behind.
     fn is_a_remnant(&self, field: &Field<'_, 'a>, rest: &Json<'a>, hub_value: &OnTheHub<'a>) -> bool {
-        let is_left_over = |(key, _): &(crate::object::Text<'a>, Json<'a>)| {
+        let is_left_over = |(key, _): &(Text<'a>, Json<'a>)| {
             let path = field.path.key(key.clone());
             path.is_key_of_item() || self.facts.owners_in_write(&path).are_none()
         };
@@ -78,18 +81,18 @@ impl<'a> Merge<'_, '_, 'a> {
         &self,
         field: &Field<'_, 'a>,
         claims: &[Claim<'_>],
-        settled: &HashSet<Fingerprint>,
+        already_kept: &HashSet<Fingerprint>,
     ) -> Merged<'a> {
         let Some(written) = field.values.written.filter(|_| !self.manifest.carried.is_empty()) else {
             return Merged::AsWritten;
         };
         let child = |path, at| {
             let claims = Claim::on_child(claims, &path, at);
-            self.value_without_carried(&self.child(field, path, at), &claims, settled)
+            self.value_without_carried(&self.child(field, path, at), &claims, already_kept)
         };
         let rest = if let Json::List(items) = written {
             let [observed, base] = [field.values.observed, field.values.base].map(Json::items_of);
-            let key = self.facts.list_key(&field.path, field.node, &[items, observed, base]);
+            let key = self.facts.lasting_key(&field.path, field.node, &[items, observed, base]).unwrap_or_default();
             let partners = key.pair(items, observed).into_iter().zip(key.pair(items, base));
             let rest =
                 items.iter().zip(partners).enumerate().filter_map(|(index, (item, (observed, base)))| {

@@ -3,6 +3,7 @@
 use super::{Merge, Versions};
 use crate::object::{Budget, Exhausted, FieldPath, Json, Selection};
 use crate::retain::rule::guard;
+use crate::retain::rule::keep::Keep;
 use crate::retain::rule::{Named, Rule, RuleId};
 
 /// What a rule selects in each version. A policy's rules with the same mode share one, so a hundred cost no more memory
@@ -11,11 +12,10 @@ pub struct Selected<'r> {
     pub id: RuleId,
     /// The first of the rules that share this.
     rule: &'r Rule,
+    pub(super) rules: Vec<&'r Rule>,
     observed: Selection,
     /// A field that was removed here can be selected only in the baseline.
     base: Selection,
-    /// This is set only for a path with a filter, because the items that a filter selects pair only with each other.
-    written: Selection,
 }
 
 impl Merge<'_, '_, '_> {
@@ -23,27 +23,24 @@ impl Merge<'_, '_, '_> {
     pub fn select<'r>(
         &self,
         rules: impl IntoIterator<Item = Named<'r>>,
-        written: &Json<'_>,
         budget: &Budget,
     ) -> Result<Vec<Selected<'r>>, Exhausted> {
         let observed = &self.observed;
         let mut all: Vec<Selected<'r>> = Vec::new();
-        for (number, Named { id, rule }) in rules.into_iter().enumerate() {
+        for Named { id, rule } in rules.into_iter().filter(|named| named.rule.keep != Keep::Never) {
             let is_alike = |other: &Selected<'_>| other.id == id && other.rule.decides_like(rule);
             if !all.iter().any(is_alike) {
                 let nothing = Selection::default;
-                all.push(Selected { id: id.clone(), rule, observed: nothing(), base: nothing(), written: nothing() });
+                all.push(Selected { id: id.clone(), rule, rules: Vec::new(), observed: nothing(), base: nothing() });
             }
             let Some(shared) = all.iter_mut().find(|other| is_alike(other)) else { continue };
-            rule.path.add_to(&mut shared.observed, number, observed, observed, budget)?;
-            if let Some(baseline) = self.baseline.filter(|_| rule.needs_baseline() || rule.path.has_filter()) {
-                rule.path.add_to(&mut shared.base, number, &baseline.hub, observed, budget)?;
-            }
-            if rule.path.has_filter() {
-                rule.path.add_to(&mut shared.written, number, written, observed, budget)?;
+            shared.rules.push(rule);
+            rule.path.add_to(&mut shared.observed, observed, observed, budget)?;
+            if let Some(baseline) = self.baseline.filter(|_| rule.asks_who_changed()) {
+                rule.path.add_to(&mut shared.base, &baseline.hub, observed, budget)?;
             }
         }
-        all.retain(|one| !one.observed.is_empty() || (one.rule.needs_baseline() && !one.base.is_empty()));
+        all.retain(|one| !one.observed.is_empty() || (one.rule.asks_who_changed() && !one.base.is_empty()));
         Ok(all)
     }
 }
@@ -78,14 +75,13 @@ pub(super) struct Claim<'c> {
     of: &'c Selected<'c>,
     pub observed: Option<&'c Selection>,
     pub base: Option<&'c Selection>,
-    pub written: Option<&'c Selection>,
     /// Whether the rule selected a parent, as `spec` does for `spec.replicas`, and decides for each field inside it.
     is_inherited: bool,
 }
 
 impl<'c> Claim<'c> {
     pub fn at_the_root(of: &'c Selected<'c>) -> Self {
-        Self { of, observed: Some(&of.observed), base: Some(&of.base), written: Some(&of.written), is_inherited: false }
+        Self { of, observed: Some(&of.observed), base: Some(&of.base), is_inherited: false }
     }
 
     pub fn id(&self) -> &'c RuleId {
@@ -97,7 +93,7 @@ impl<'c> Claim<'c> {
     }
 
     fn selections(&self) -> impl Iterator<Item = &'c Selection> {
-        self.observed.into_iter().chain(self.base.filter(|_| self.rule().needs_baseline()))
+        self.observed.into_iter().chain(self.base.filter(|_| self.rule().asks_who_changed()))
     }
 
     pub fn selects_itself(&self) -> bool {
@@ -105,7 +101,12 @@ impl<'c> Claim<'c> {
     }
 
     pub fn selects_all_of_it(&self) -> bool {
-        self.selects_itself() || self.selections().any(|selection| selection.all_children)
+        self.selects_itself() || self.selects_each_child()
+    }
+
+    /// Whether a path ends here in `[*]`.
+    pub fn selects_each_child(&self) -> bool {
+        self.selections().any(|selection| selection.all_children)
     }
 
     pub fn selects_inside(&self) -> bool {
@@ -118,7 +119,7 @@ impl<'c> Claim<'c> {
 
     /// Makes a three-way rule decide for all of an atomic item, such as a Role's rule, although it names only `verbs`.
     pub fn widened(self) -> Self {
-        Self { is_inherited: self.is_inherited || self.rule().needs_baseline(), ..self }
+        Self { is_inherited: self.is_inherited || self.rule().asks_who_changed(), ..self }
     }
 
     /// The keep annotation must not keep `metadata` as one value, since that would keep finalizers too.
@@ -134,8 +135,7 @@ impl<'c> Claim<'c> {
             of: claim.of,
             observed: inside(claim.observed, at.observed),
             base: inside(claim.base, at.base),
-            written: inside(claim.written, at.written),
-            is_inherited: claim.selects_itself() && (claim.rule().needs_baseline() || claim.must_look_inside(parent)),
+            is_inherited: claim.selects_itself() && (claim.rule().asks_who_changed() || claim.must_look_inside(parent)),
         });
         let may_reach = |child: &Self| *child.id() != RuleId::KeepAnnotation || !guard::is_beyond_the_annotation(path);
         children

@@ -25,8 +25,6 @@ pub struct Findings<'a> {
     /// The fields at which the write is meant to win, such as a later restart stamp. They are not reported as reverted.
     pub conceded: HashSet<Fingerprint>,
     pub gave_way: Vec<GaveWay<'a>>,
-    /// Lists in which a rule could not tell which item is which.
-    pub unclear: Vec<FieldPath<'a>>,
     /// A rule that covers a local change in a part that is nested too deeply to be merged.
     pub too_deep: Option<RuleId>,
 }
@@ -124,7 +122,6 @@ impl<'a> Draft<'a> {
         self.findings.passed.extend(findings.passed);
         self.findings.conceded.extend(findings.conceded);
         self.findings.gave_way.extend(findings.gave_way);
-        self.findings.unclear.extend(findings.unclear);
         self.findings.too_deep = self.findings.too_deep.take().or(findings.too_deep);
     }
 

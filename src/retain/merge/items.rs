@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::claim::{Claim, Positions};
+use super::draft::GaveWay;
+use super::judge::PARENT_REMOVED;
 use super::pairing::{Identity, Pairing};
 use super::{Field, Merged, Versions, Walk};
-use crate::object::similarity::Partner;
-use crate::object::{Json, ListKey, lists};
+use crate::object::{Json, ListKey, Rest, lists};
+use crate::retain::rule::Rule;
 use crate::retain::rule::decide::{self, Decision, HubChange, Leaf, Origin, Reason};
-use crate::schema::Shape;
+
+const NO_PARTNER: &str = "nothing tells which of the hub's items this is. An itemKey in the rule would";
 
 /// How the result differs from the written list.
 #[derive(Default)]
@@ -17,19 +20,26 @@ struct Edits<'a> {
     in_place: BTreeMap<usize, Option<Json<'a>>>,
     /// The positions of the observed items that the write lacks, and that stay.
     returning: Vec<usize>,
-    /// Whether an item that differs here could be any of several of the hub's.
-    is_unclear: bool,
+}
+
+/// Items that were edited here, so that they look new, and the places in the written list of those that they replaced.
+struct Edited {
+    observed: Vec<usize>,
+    places: Vec<usize>,
 }
 
 impl<'a> Walk<'_, '_, 'a> {
+    fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.merge.enforced.iter().chain(self.selected.iter().flat_map(|selected| &selected.rules)).copied()
+    }
+
     pub(super) fn list_key(&self, field: &Field<'_, 'a>) -> ListKey {
-        let Versions { written, observed, base } = field.values;
-        self.merge.facts.list_key(&field.path, field.node, &[observed, written, base].map(Json::items_of))
+        self.merge.facts.list_key_under(self.rules(), &field.path, field.node, &field.values.items())
     }
 
     pub(super) fn list(&mut self, field: &Field<'_, 'a>, claims: &[Claim<'_>]) -> Merged<'a> {
         let Versions { written, observed, base } = field.values;
-        let needs_base = claims.iter().any(|claim| claim.rule().needs_baseline());
+        let needs_base = claims.iter().any(|claim| claim.rule().asks_who_changed());
         // A baseline has no defaults. But if the hub sends no `metrics`, an autoscaler's default CPU metric is the
         // hub's item.
         let default = field.node.default(field.parents.written).filter(Json::is_list);
@@ -38,53 +48,49 @@ impl<'a> Walk<'_, '_, 'a> {
         let field = &Field { values: Versions { written: written.or(default), observed, base }, ..field.clone() };
 
         let key = self.list_key(field);
-        let identity = self.identity(field, &key, claims);
-        let pairing = identity.pair(field, claims);
+        let has_keyless = !key.is_total(&field.values.items());
+        let paths = (has_keyless && !field.node.has_atomic_items())
+            .then(|| Rest::of(self.rules().map(|rule| &rule.path), &field.path))
+            .filter(|paths| paths.inside_items().is_reached());
+        let are_fields_named = paths.is_some();
+        let is_only_the_syncers = has_keyless && self.is_only_the_syncers(field);
+        let pairing =
+            Identity { key: &key, item: field.node.item(), paths, is_only_the_syncers }.pair(field.values.items());
         let findings_before = (self.findings.kept.len(), self.findings.gave_way.len());
-        let mut edits = self.items(field, &key, &identity, &pairing, claims);
+        let mut edits = self.items(field, &key, are_fields_named, &pairing, claims);
 
-        let (three_way, others): (Vec<_>, Vec<_>) = claims.iter().partition(|claim| self.takes_items(claim, field));
-        if key.is_none() && !three_way.is_empty() && self.is_conflict(field, &pairing, &edits, &three_way) {
+        let (taking, others): (Vec<_>, Vec<_>) = claims.iter().partition(|claim| self.takes_items(claim, field));
+        let edited = edited_here(field, &key, &pairing, &edits, &taking);
+        if has_keyless && !taking.is_empty() && self.is_conflict(field, &key, &pairing, &edits, &edited, &taking) {
             self.findings.kept.truncate(findings_before.0);
             self.findings.gave_way.truncate(findings_before.1);
-            if three_way.iter().any(|claim| self.keeps(claim, field)) {
+            if taking.iter().any(|claim| self.keeps(claim, field)) {
                 return Merged::Instead(observed.cloned());
             }
             return if others.is_empty() { Merged::AsWritten } else { self.list(field, &others) };
         }
-        if edits.is_unclear {
-            self.findings.unclear.push(field.path.clone());
-        }
 
         let is_first_change = self.findings.kept.len() == findings_before.0;
-        let keeps_order = self.keeps_order(field, &pairing, &three_way, is_first_change);
+        let keeps_order = self.keeps_order(field, &pairing, &taking, is_first_change);
         if edits.in_place.is_empty() && edits.returning.is_empty() && !keeps_order {
             return Merged::AsWritten;
         }
-        let written = Json::items_of(field.values.written).iter().enumerate();
-        let mut edited: Vec<_> =
-            written.map(|(at, item)| edits.in_place.remove(&at).unwrap_or(Some(item.clone()))).collect();
-        let mut partners: Vec<_> = pairing.in_write.into_iter().map(Partner::index).collect();
+        let [written, observed, _] = field.values.items();
+        let item_at = |(at, item): (usize, &Json<'a>)| edits.in_place.remove(&at).unwrap_or(Some(item.clone()));
+        let mut places: Vec<_> = written.iter().enumerate().map(item_at).map(Vec::from_iter).collect();
+        let mut partners = pairing.in_write;
         if keeps_order {
-            lists::reorder(&mut edited, &mut partners);
+            lists::reorder(&mut places, &mut partners);
         }
-        field
-            .values
-            .instead(Json::List(lists::put_back(edited, Json::items_of(observed), &partners, &edits.returning).into()))
-    }
-
-    fn identity(&self, field: &Field<'_, 'a>, key: &ListKey, claims: &[Claim<'_>]) -> Identity {
-        let are_atomic = field.node.item().shape() == Shape::Atomic;
-        let reaches_inside = |claim: &Claim<'_>| match claim.rule().needs_baseline() {
-            true => !are_atomic && (claim.names_fields_of_items() || claim.rule().managers.is_some()),
-            false => claim.names_fields_of_items(),
-        };
-        match key.is_none() {
-            false => Identity::Key(key.clone()),
-            true if claims.iter().any(reaches_inside) => Identity::Similarity,
-            true if field.values.base.is_some() && self.is_only_the_syncers(field) => Identity::ValueBeforeAdmission,
-            true => Identity::Value,
+        for Edited { observed: positions, places: vacated } in edited {
+            vacated.iter().for_each(|&at| places.get_mut(at).into_iter().for_each(Vec::clear));
+            for (position, &at) in positions.into_iter().zip(vacated.iter().chain(vacated.last().into_iter().cycle())) {
+                places.get_mut(at).into_iter().for_each(|place| place.extend(observed.get(position).cloned()));
+                partners.get_mut(position).into_iter().for_each(|partner| *partner = Some(at));
+            }
         }
+        edits.returning.retain(|&position| partners.get(position) == Some(&None));
+        field.values.instead(Json::List(lists::put_back(places, observed, &partners, &edits.returning).into()))
     }
 
     /// Whether the syncer alone owns the list. If it differs from the baseline then, another webhook has changed it.
@@ -96,40 +102,42 @@ impl<'a> Walk<'_, '_, 'a> {
         &mut self,
         list: &Field<'_, 'a>,
         key: &ListKey,
-        identity: &Identity,
+        are_fields_named: bool,
         pairing: &Pairing,
         claims: &[Claim<'_>],
     ) -> Edits<'a> {
         let merge = self.merge;
-        let are_atomic = key.is_none() && list.node.item().shape() == Shape::Atomic;
         let child = |index: usize, item: &Json<'a>, at: Positions| {
             let path = list.path.item(index, item, key);
             let claims = Claim::on_child(claims, &path, at).into_iter();
-            let claims: Vec<_> = claims.map(|claim| if are_atomic { claim.widened() } else { claim }).collect();
-            let is_one_value = matches!(identity, Identity::Value | Identity::ValueBeforeAdmission);
+            let claims: Vec<_> =
+                claims.map(|claim| if list.node.has_atomic_items() { claim.widened() } else { claim }).collect();
+            let is_one_value = path.is_keyless_item() && !are_fields_named;
             (Field { is_one_value, ..merge.child(list, path, at) }, claims)
         };
+        let [written, observed, _] = list.values.items();
+        let keyless = |(item, _): &(&Json<'a>, _)| key.of(item).is_none();
+        let has_unpaired_keyless = are_fields_named
+            && observed.iter().zip(&pairing.in_write).filter(keyless).flat_map(|(_, at)| at).count()
+                < written.iter().filter(|item| key.of(item).is_none()).count();
         let mut edits = Edits::default();
-        let observed = Json::items_of(list.values.observed).iter().zip(&pairing.in_write).zip(&pairing.in_base);
-        for (index, ((item, partner), &base)) in observed.enumerate() {
-            let at = Positions { observed: Some(index), written: partner.index(), base };
+        for (index, ((item, &partner), &base)) in
+            observed.iter().zip(&pairing.in_write).zip(&pairing.in_base).enumerate()
+        {
+            let at = Positions { observed: Some(index), written: partner, base };
             if at.within(list.values).written == Some(item) {
                 continue;
             }
             let (field, claims) = child(index, item, at);
-            let is_taken_whole =
-                base.is_none() && claims.iter().any(Claim::selects_itself) && field.in_baseline().is_covered();
-            match *partner {
+            match partner {
                 _ if claims.is_empty() => {}
-                Partner::At(position) => {
+                Some(position) => {
                     if let Merged::Instead(merged) = self.value(&field, &claims) {
                         edits.in_place.insert(position, merged);
                     }
                 }
-                Partner::Unclear if !is_taken_whole => {
-                    edits.is_unclear |= base.is_none() || self.origin(&field).is_some()
-                }
-                _ => edits.returning.extend(self.keeps_whole_item(&field, &claims).then_some(index)),
+                None if self.keeps_whole_item(&field, &claims) => edits.returning.push(index),
+                None => self.report_lost(list, &field, has_unpaired_keyless && field.path.is_keyless_item(), &claims),
             }
         }
         for (base, written) in pairing.missing_here() {
@@ -142,6 +150,25 @@ impl<'a> Walk<'_, '_, 'a> {
             }
         }
         edits
+    }
+
+    /// Reports the local changes in an item that goes. An atomic list has one owner, so `managedFields` cannot show
+    /// that loss later. `may_be_there` is set if the hub may only have changed the item.
+    fn report_lost(&mut self, list: &Field<'_, 'a>, item: &Field<'_, 'a>, may_be_there: bool, claims: &[Claim<'_>]) {
+        let is_seen_later = self.merge.facts.owners(&list.path).are_split() || !self.carries_a_manifest();
+        if is_seen_later || self.is_only_the_syncers(list) || claims.iter().all(|claim| claim.id().is_builtin()) {
+            return;
+        }
+        if item.values.base.is_some() {
+            let kept_before = self.findings.kept.len();
+            self.value(
+                &Field { values: Versions { written: item.values.base, ..item.values }, ..item.clone() },
+                claims,
+            );
+            self.give_way(kept_before, if may_be_there { NO_PARTNER } else { PARENT_REMOVED });
+        } else if may_be_there {
+            self.findings.gave_way.push(GaveWay { path: item.path.clone(), why: NO_PARTNER.into() });
+        }
     }
 
     /// Decides on an item that only one side has. A rule for `containers[*].image` does not bring a container back.
@@ -158,17 +185,25 @@ impl<'a> Walk<'_, '_, 'a> {
 
     /// Whether a rule adds and removes whole items by what the baseline has.
     fn takes_items(&self, claim: &Claim<'_>, list: &Field<'_, 'a>) -> bool {
-        let takes_some = !claim.names_fields_of_items() || list.node.item().shape() == Shape::Atomic;
-        claim.rule().keep.on_conflict().is_some()
-            && list.in_baseline().is_covered()
-            && (claim.selects_all_of_it() || takes_some)
+        let takes_some = !claim.names_fields_of_items() || list.node.has_atomic_items();
+        claim.rule().asks_who_changed() && list.in_baseline().is_covered() && (claim.selects_all_of_it() || takes_some)
     }
 
-    /// In a list with no key, a changed item looks like one removal and one addition. If the hub has changed or removed
-    /// that item too, nobody can know what was meant.
-    fn is_conflict(&self, list: &Field<'_, 'a>, pairing: &Pairing, edits: &Edits<'a>, claims: &[Claim<'_>]) -> bool {
-        let [written, observed, base] =
-            [list.values.written, list.values.observed, list.values.base].map(Json::items_of);
+    /// With no key, a changed item looks like one removal and one addition. If the hub has changed or removed that item
+    /// too, nobody can know what was meant.
+    fn is_conflict(
+        &self,
+        list: &Field<'_, 'a>,
+        key: &ListKey,
+        pairing: &Pairing,
+        edits: &Edits<'a>,
+        edited: &[Edited],
+        claims: &[Claim<'_>],
+    ) -> bool {
+        let [written, observed, base] = list.values.items();
+        let is_keyless = |items: &[Json<'a>], at: usize| {
+            items.get(at).is_some_and(|item| item.is_container() && key.of(item).is_none())
+        };
         let is_covered = |at: usize| {
             claims.iter().any(|claim| claim.selects_itself() || claim.base.is_some_and(|list| list.child(at).is_some()))
         };
@@ -179,13 +214,19 @@ impl<'a> Walk<'_, '_, 'a> {
         // If another webhook rewrote the hub's item, keeping it as a local one would add one more copy at every sync.
         let is_rewritten = self.is_only_the_syncers(list);
         let is_gone = |(earlier, now)| is_covered(earlier) && (is_rewritten || is_changed_on_the_hub(earlier, now));
-        let has_own_item = edits.returning.iter().any(|&at| observed.get(at).is_some_and(Json::is_container));
+        let has_own_item = edits.returning.iter().any(|&at| is_keyless(observed, at));
+        // If three items here replace two between which the hub has put a new one, nothing tells where that goes.
+        let has_no_place = |Edited { observed: own, places }: &Edited| {
+            own.len() != places.len()
+                && !places.is_sorted_by(|one, next| one + 1 == *next)
+                && own.iter().any(|&at| is_keyless(observed, at))
+        };
         let is_emptied = edits.returning.is_empty()
             && edits.in_place.values().filter(|item| item.is_none()).count() == written.len();
         (has_own_item && pairing.missing_here().any(is_gone))
+            || edited.iter().any(has_no_place)
             // If each side removed another of a NetworkPolicy's peers, the empty list would admit everyone.
             || (is_emptied && !written.is_empty() && !observed.is_empty())
-            || (edits.is_unclear && claims.iter().any(Claim::selects_all_of_it))
     }
 
     /// Whether the items were reordered here, and stay so. The order is reported only if nothing else in the list is
@@ -197,7 +238,7 @@ impl<'a> Walk<'_, '_, 'a> {
         claims: &[Claim<'_>],
         is_reported: bool,
     ) -> bool {
-        let is_as_written = pairing.in_write.iter().filter_map(|partner| partner.index()).is_sorted();
+        let is_as_written = pairing.in_write.iter().flatten().is_sorted();
         if is_as_written || pairing.in_base.iter().flatten().is_sorted() {
             return false;
         }
@@ -227,4 +268,28 @@ impl<'a> Walk<'_, '_, 'a> {
         }
         true
     }
+}
+
+/// Routes and filters go by first match, so an edited item must not fall behind one that the hub has put before it.
+fn edited_here(
+    list: &Field<'_, '_>,
+    key: &ListKey,
+    pairing: &Pairing,
+    edits: &Edits<'_>,
+    claims: &[Claim<'_>],
+) -> Vec<Edited> {
+    let [_, observed, base] = list.values.items();
+    // `Always` keeps no removal. But for a `fieldManager` it must not keep an edited item beside the hub's version.
+    let replaces =
+        !key.is_total(&list.values.items()) && claims.iter().any(|claim| claim.rule().keep.on_conflict().is_none());
+    let may_be_edited = |at: &usize| {
+        observed.get(*at).is_some_and(|item| item.is_container() && (list.node.is_custom() || key.of(item).is_none()))
+    };
+    let is_vacated = |at: &usize| replaces || edits.in_place.get(at) == Some(&None);
+    let runs = if edits.returning.is_empty() { Vec::new() } else { lists::replacements(&pairing.in_base, base.len()) };
+    let edited = runs.into_iter().map(|lists::Replacement { new, old }| Edited {
+        observed: new.filter(|at| edits.returning.binary_search(at).is_ok()).collect(),
+        places: old.filter_map(|at| *pairing.base_in_write.get(at)?).filter(is_vacated).collect(),
+    });
+    edited.filter(|edited| edited.observed.iter().any(may_be_edited) && !edited.places.is_empty()).collect()
 }

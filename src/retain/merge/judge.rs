@@ -9,16 +9,25 @@ use crate::retain::baseline::coverage::InBaseline;
 use crate::retain::manifest::SyncKind;
 use crate::retain::rule::decide::{self, Decision, HubChange, Leaf, Origin, Reason};
 use crate::retain::rule::keep::{Mode, OnConflict};
-use crate::schema::{Shape, Side};
+use crate::retain::rule::settings::Baselines;
+use crate::schema::{Shape, Side, is_a_command_line};
 
 pub(super) const PARENT_REMOVED: &str = "the hub removed what holds it";
+const OLDER_THAN_THE_SYNC: &str = "it is older than the syncer's last update, which would have replaced a local value";
 
 impl<'a> Walk<'_, '_, 'a> {
     pub(super) fn decides_at(&self, claim: &Claim<'_>, field: &Field<'_, 'a>, is_taken_whole: bool) -> bool {
-        if !claim.rule().needs_baseline() {
+        if !claim.rule().asks_who_changed() {
             return claim.selects_itself() && !claim.must_look_inside(&field.path);
         }
-        claim.selects_all_of_it() && (is_taken_whole || self.is_one_value(field))
+        // `blocked[*]` asks for a list of scalars to merge as a set, which takes a baseline.
+        let is_a_set = || {
+            claim.selects_each_child()
+                && field.values.shape().is_some_and(Json::is_list)
+                && field.in_baseline().has_parts()
+                && !is_a_command_line(&field.path)
+        };
+        claim.selects_all_of_it() && (is_taken_whole || (self.is_one_value(field) && !is_a_set()))
     }
 
     /// Whether the field cannot be merged part by part, so that the result has one side's value whole.
@@ -33,9 +42,11 @@ impl<'a> Walk<'_, '_, 'a> {
             // With no baseline, a map can be split only if `managedFields` gives its entries owners of their own.
             Some(map @ Json::Map(_)) if !field.in_baseline().has_parts() => owners().are_atomic() && !map.is_empty(),
             Some(Json::Map(_)) => shape == Shape::Unknown && owners().are_atomic_at(&field.path),
+            // Likewise a list, unless nobody owns it and each item has a key.
             Some(_) if !field.in_baseline().has_parts() => {
-                !owners().are_split() && (!owners().are_none() || self.list_key(field).is_none())
+                !owners().are_split() && (!owners().are_none() || !self.list_key(field).is_total(&field.values.items()))
             }
+            // A list of scalars is one value, unless its items have owners of their own, as finalizers have.
             Some(_) => {
                 !observed.into_iter().chain(written).flat_map(Json::items).all(Json::is_map) && !owners().are_split()
             }
@@ -51,7 +62,7 @@ impl<'a> Walk<'_, '_, 'a> {
         if rule.managers.as_ref().is_some_and(|managers| !facts.is_set_by(managers, &field.path)) {
             return self.note(claim, field, Decision::Land(Reason::OtherManager), None);
         }
-        let is_gone = rule.needs_baseline() && self.is_gone_with_the_hubs(field);
+        let is_gone = rule.asks_who_changed() && self.hub_removed_item_or_struct(field);
         let is_a_removed_item = is_gone && field.path.list().is_some();
         if let Mode::ByValue(mode) = rule.keep.mode()
             && !is_a_removed_item
@@ -64,13 +75,20 @@ impl<'a> Walk<'_, '_, 'a> {
         }
         let origin = self.origin(field).unwrap_or(Origin::Hub);
         let decision = match origin {
+            Origin::Hub if self.predates_the_adoption(field) => {
+                self.findings.gave_way.push(GaveWay { path: field.path.clone(), why: OLDER_THAN_THE_SYNC.into() });
+                return false;
+            }
             Origin::Local if is_a_removed_item && !self.is_in_removed_struct => Decision::Land(Reason::ItemRemoved),
             Origin::Local if is_gone => {
                 self.findings.gave_way.push(GaveWay { path: field.path.clone(), why: PARENT_REMOVED.into() });
                 return false;
             }
             _ => {
-                let is_displaced = (written.is_some() && field.values.base.is_none()) || self.is_in_removed_struct;
+                let may_be_a_default =
+                    || self.merge.baseline.is_none_or(|baseline| baseline.may_be_a_default(&field.path));
+                let is_displaced = (written.is_some() && field.values.base.is_none())
+                    || (self.is_in_removed_struct && may_be_a_default());
                 let on_conflict = rule.keep.on_conflict().unwrap_or(OnConflict::LocalWins);
                 decide::by_origin(on_conflict, &Leaf { origin, hub_change: self.hub_change(field), is_displaced })
             }
@@ -84,7 +102,7 @@ impl<'a> Walk<'_, '_, 'a> {
         let facts = self.merge.facts;
         let may_be_changed_here = facts.is_local_manager_among(&facts.owners(&field.path))
             || self.origin(field).is_some_and(|origin| origin == Origin::Local || field.in_baseline().is_covered());
-        let claim = claims.iter().find(|claim| claim.rule().needs_baseline() || !claim.selects_itself());
+        let claim = claims.iter().find(|claim| claim.rule().asks_who_changed() || !claim.selects_itself());
         if let Some(claim) = claim.filter(|_| may_be_changed_here) {
             self.findings.too_deep = Some(claim.id().clone());
         }
@@ -92,13 +110,18 @@ impl<'a> Walk<'_, '_, 'a> {
 
     /// Whether the hub has removed this item or struct. Each field that the hub had set in it goes too, even if it was
     /// tuned here.
-    fn is_gone_with_the_hubs(&self, field: &Field<'_, 'a>) -> bool {
+    fn hub_removed_item_or_struct(&self, field: &Field<'_, 'a>) -> bool {
         let Versions { written, observed, base } = field.values;
         let is_struct = base.is_some_and(Json::is_map) && observed.is_some_and(Json::is_map) && !goes_by_key(field);
         self.carries_a_manifest()
             && written.is_none()
             && matches!(field.in_baseline(), InBaseline::Value(_) | InBaseline::Digest)
             && (self.is_in_removed_struct || field.path.list().is_some() || is_struct)
+    }
+
+    fn predates_the_adoption(&self, field: &Field<'_, 'a>) -> bool {
+        let has_no_baseline = !field.in_baseline().is_covered() && self.merge.baselines != Baselines::Off;
+        has_no_baseline && self.merge.facts.predates_an_unreviewed_update(&field.path)
     }
 
     pub(super) fn carries_a_manifest(&self) -> bool {
@@ -113,7 +136,8 @@ impl<'a> Walk<'_, '_, 'a> {
             // With no baseline, a removal here cannot be told from an addition on the hub, so the write lands.
             let value = (*observed)?;
             let is_default = node.equals_absent(value, parents.observed) && !facts.was_set_by_itself(path);
-            return (!is_default).then(|| facts.origin(path, *observed));
+            return (!is_default)
+                .then(|| if self.predates_the_adoption(field) { Origin::Hub } else { facts.origin(path, *observed) });
         }
         // The default `imagePullPolicy` follows the image that the hub sent, not one that was set here since.
         let context = parents.base.filter(|base| !is_coarse(base)).or(parents.written).or(parents.observed);
@@ -154,10 +178,16 @@ impl<'a> Walk<'_, '_, 'a> {
             let hubs = values.written.and_then(|value| manifest.part_of(path, *node, value, parents.written));
             node.is_same(Side::Hub, hubs.as_ref(), values.base)
         };
+        // With `--no-baseline`, this would call each kept value a conflict at every sync.
+        let has_another_value = || {
+            let is_set = |written| !node.equals_absent(written, parents.written) && !manifest.carries(path);
+            values.present().is_some_and(is_set) && self.merge.baselines != Baselines::Off
+        };
         match (manifest.sync_kind, field.in_baseline()) {
             (SyncKind::NoManifest, _) => HubChange::Same,
             (SyncKind::Adoption, _) if !manifest.carries(path) => HubChange::MayHaveChanged,
             (_, InBaseline::InsideDigest) if values.written.is_some() => HubChange::MayHaveChanged,
+            (_, InBaseline::NotCovered) if has_another_value() => HubChange::MayHaveChanged,
             (_, InBaseline::InsideDigest | InBaseline::NotCovered) => HubChange::Unknown,
             (_, InBaseline::Absent | InBaseline::Value(_) | InBaseline::Digest) if is_same() => HubChange::Same,
             (_, InBaseline::Absent | InBaseline::Value(_) | InBaseline::Digest) => HubChange::Changed,

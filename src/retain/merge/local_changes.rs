@@ -10,6 +10,7 @@ use crate::retain::manifest::Manifest;
 use crate::retain::rule::Named;
 use crate::retain::rule::decide::Origin;
 use crate::retain::rule::guard;
+use crate::retain::rule::settings::Baselines;
 
 /// What `rules` would keep in `body` if the hub sent `baseline` again.
 pub fn local_changes<'a>(
@@ -19,9 +20,16 @@ pub fn local_changes<'a>(
     evidence: &Evidence<'_, 'a>,
 ) -> Vec<Kept<'a>> {
     let (facts, manifest, observed) = (&evidence.facts, &Manifest::default(), guard::content_of(body));
-    let merge = Merge { facts, manifest, observed, baseline: Some(baseline), coverage: Coverage::of_everything() };
-    let selected =
-        evidence.context.effort.spend_on(|budget| merge.select(rules.iter().cloned(), &baseline.hub, budget));
+    let merge = Merge {
+        facts,
+        manifest,
+        observed,
+        baseline: Some(baseline),
+        coverage: Coverage::of_everything(),
+        enforced: Vec::from_iter(rules.iter().map(|named| named.rule)),
+        baselines: Baselines::Off,
+    };
+    let selected = evidence.context.effort.spend_on(|budget| merge.select(rules.iter().cloned(), budget));
     let mut kept = merge.run(&selected.unwrap_or_default(), &baseline.hub).findings.kept;
     let origin = |kept: &Kept<'a>| {
         kept.origin.unwrap_or_else(|| facts.origin_of_change(&kept.path, kept.value.as_ref(), kept.written.is_some()))

@@ -11,6 +11,7 @@ mod items;
 mod judge;
 pub mod local_changes;
 mod maps;
+pub mod never;
 mod pairing;
 mod unions;
 
@@ -25,6 +26,7 @@ use crate::retain::evidence::Evidence;
 use crate::retain::manifest::Manifest;
 use crate::retain::ownership::Facts;
 use crate::retain::rule::Rule;
+use crate::retain::rule::settings::Baselines;
 use crate::schema::Node;
 
 /// The inputs that all merges of one review share. Each call of [`Merge::run`] adds some rules and a written body.
@@ -34,6 +36,9 @@ pub struct Merge<'m, 'w, 'a> {
     observed: Json<'a>,
     baseline: Option<&'m Baseline<'a>>,
     coverage: Coverage,
+    /// The user's enforced rules, whichever run they are in. The fields that they name identify no item.
+    pub enforced: Vec<&'m Rule>,
+    baselines: Baselines,
 }
 
 /// One field in each version of the object.
@@ -72,29 +77,33 @@ enum Merged<'a> {
 
 struct Walk<'k, 'w, 'a> {
     merge: &'k Merge<'k, 'w, 'a>,
+    selected: &'k [Selected<'k>],
     findings: Findings<'a>,
     allowance: Allowance,
     is_in_removed_struct: bool,
 }
 
 impl<'m, 'w, 'a> Merge<'m, 'w, 'a> {
-    /// `rules` are the three-way rules that will run, for which the baseline's coverage is worked out.
+    /// `rules` are the user's rules that will run, for which the baseline's coverage is worked out.
     pub fn new(
         evidence: &'m Evidence<'w, 'a>,
         manifest: &'m Manifest<'a>,
         observed: Json<'a>,
-        rules: &[&Rule],
+        rules: impl IntoIterator<Item = &'m Rule>,
     ) -> Self {
         let baseline = evidence.baseline.as_ref();
         let coverage = baseline.and_then(|baseline| {
-            evidence.context.effort.spend_on(|budget| baseline.coverage(rules, &observed, budget)).ok()
+            let asking: Vec<_> = rules.into_iter().filter(|rule| rule.asks_who_changed()).collect();
+            evidence.context.effort.spend_on(|budget| baseline.coverage(&asking, &observed, budget)).ok()
         });
-        Self { facts: &evidence.facts, manifest, observed, baseline, coverage: coverage.unwrap_or_default() }
+        let (coverage, baselines) = (coverage.unwrap_or_default(), evidence.context.settings.baselines);
+        Self { facts: &evidence.facts, manifest, observed, baseline, coverage, enforced: Vec::new(), baselines }
     }
 
     pub fn run(&self, rules: &[Selected<'_>], written: &Json<'a>) -> Draft<'a> {
         let mut walk = Walk {
             merge: self,
+            selected: rules,
             findings: Findings::default(),
             allowance: Allowance::default(),
             is_in_removed_struct: false,
@@ -150,12 +159,14 @@ impl<'a> Walk<'_, '_, 'a> {
         let is_taken_whole =
             field.is_one_value || claims.iter().any(|claim| claim.rule().whole && claim.selects_itself());
         let mut going_on = Vec::with_capacity(claims.len());
+        // The first rule that keeps the whole value wins. One that cannot decide here goes on to the parts. So does
+        // `IfMissing` on `data` when it lets the map land, because another path of it may be `data.a`.
         for claim in claims {
             if !self.decides_at(claim, field, is_taken_whole) {
-                going_on.extend((!is_taken_whole || !claim.rule().needs_baseline()).then_some(*claim));
+                going_on.extend((!is_taken_whole || !claim.rule().asks_who_changed()).then_some(*claim));
             } else if self.keeps(claim, field) {
                 return Merged::Instead(observed.cloned());
-            } else if !claim.rule().needs_baseline() && claim.selects_inside() {
+            } else if !claim.rule().asks_who_changed() && claim.selects_inside() {
                 going_on.push(*claim);
             }
         }
@@ -180,6 +191,11 @@ impl<'f, 'a> Field<'f, 'a> {
 }
 
 impl<'v, 'a> Versions<'v, 'a> {
+    /// The written, observed and baseline's items.
+    fn items(self) -> [&'v [Json<'a>]; 3] {
+        [self.written, self.observed, self.base].map(Json::items_of)
+    }
+
     /// The written value, unless it is `null`.
     fn present(self) -> Option<&'v Json<'a>> {
         self.written.filter(|written| **written != Json::Null)

@@ -103,6 +103,7 @@ impl<'a> Walk<'_, '_, 'a> {
         }
         let on_conflict = match rule.keep.mode() {
             Mode::ThreeWay(on_conflict) => on_conflict,
+            Mode::Never => return (Decision::Land(Reason::NotLocal), None),
             Mode::ByValue(mode) => {
                 return (
                     decide::by_value(
@@ -151,5 +152,5 @@ impl<'a> Walk<'_, '_, 'a> {
 /// A mode that goes by value decides on a union only if its path selects a member itself, not a field inside one.
 fn speaks_for(claim: &Claim<'_>, members: &[Member<'_, '_>]) -> bool {
     let mut on_members = members.iter().flat_map(|member| Claim::on_child(&[*claim], &member.field.path, member.at));
-    on_members.any(|child| child.rule().needs_baseline() || child.selects_itself())
+    on_members.any(|child| child.rule().asks_who_changed() || child.selects_itself())
 }

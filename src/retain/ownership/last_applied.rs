@@ -2,8 +2,12 @@
 
 use super::Facts;
 use super::style::Style;
-use crate::object::{ANNOTATIONS, FieldPath, Json, Object};
+use crate::object::{ANNOTATIONS, Change, FieldPath, Json, Object};
+use crate::retain::write::karmada::KarmadaKeys;
 use crate::retain::write::marks::LAST_APPLIED;
+
+/// Each such field costs a copy of the lists around it.
+const MAX_DROPPED: usize = 200;
 
 impl<'w, 'a> Facts<'w, 'a> {
     /// The manifest in the write's `last-applied-configuration`, if the syncer put it there.
@@ -19,6 +23,35 @@ impl<'w, 'a> Facts<'w, 'a> {
             // These only carry along the annotation of an earlier `kubectl apply`.
             Style::Update | Style::Apply => None,
         }
+    }
+
+    /// The stored `last-applied-configuration`, if it is the manifest of the syncer's last write. Karmada's is not: it
+    /// copies the annotation from the hub, and then applies its overrides.
+    pub fn previous_manifest(&self) -> Option<Json<'a>> {
+        let stored = self.write.observed;
+        let text = stored.annotation(LAST_APPLIED).filter(|_| KarmadaKeys::of(stored).is_none())?;
+        let owners = self.owners(&FieldPath::of(ANNOTATIONS).key(LAST_APPLIED));
+        let is_last_syncer = |number: usize| {
+            self.is_syncer(number)
+                && self
+                    .entries
+                    .get(number)
+                    .is_some_and(|entry| !entry.is_an_apply() && entry.observed_time() >= self.writers().last_sync)
+        };
+        let manifest = Some(text).filter(|_| owners.entries().any(is_last_syncer)).and_then(parse_last_applied)?;
+        // The API server drops `hostNetwork: false` and `args: []`. Their absence is no local removal. And what is nested
+        // too deeply to be read is a string in the manifest.
+        let is_no_change = |change: &&Change<'a>| match (&change.was, change.value()) {
+            (Some(was), None) => {
+                !change.is_move() && change.path.list().is_none() && (was.is_zero() || *was == Json::Null)
+            }
+            (Some(was), Some(Json::Raw(text))) => was.as_str() == Some(text),
+            _ => false,
+        };
+        let changes = self.diff(&FieldPath::default(), Some(&manifest), Some(&stored.body));
+        let as_stored = changes.iter().filter(is_no_change).take(MAX_DROPPED);
+        (manifest.str_at(&["apiVersion"]) == Some(stored.api_version()))
+            .then(|| as_stored.fold(manifest.clone(), |rest, change| change.path.set(&rest, change.value().cloned())))
     }
 
     /// The manifest that this client-side apply replaces. The patch removes each field that only that one has.

@@ -1,4 +1,4 @@
-//! Notices a sync that passed the webhook by, in audit mode or while it failed open.
+//! Notices a sync that was stored without being merged, in audit mode or while it failed open.
 //!
 //! The API server dates a manager's entry whenever that manager changes something. Each review copies the syncer's
 //! date into an entry of ours, so a syncer's entry with a later date was written unreviewed. The date is not in the
@@ -7,11 +7,11 @@
 use std::collections::BTreeSet;
 
 use super::Facts;
-use super::style::Style;
+use super::style::{Style, is_by_ocm};
 use crate::managed_fields::entries::{self, Entry, MARKER, text};
 use crate::managed_fields::fields::is_same_set;
-use crate::object::Json;
-use crate::retain::write::karmada::KarmadaKeys;
+use crate::object::{FieldPath, Json, REPLICAS};
+use crate::retain::write::karmada::{self, KarmadaKeys};
 use crate::retain::write::marks::{BASELINE, LAST_APPLIED};
 
 /// The API server drops an entry that owns nothing. No object has this annotation, so no apply conflicts over it.
@@ -25,6 +25,13 @@ pub enum Completeness {
     /// Helm 3 sends nothing for a field that already has the chart's value, and a write that a hold stops never reaches
     /// the baseline.
     Partial,
+}
+
+/// Whether an object has values that a user's rule or script kept. Without the marker, they would pass for the hub's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holds {
+    KeptValues,
+    NothingKept,
 }
 
 impl<'w, 'a> Facts<'w, 'a> {
@@ -43,6 +50,37 @@ impl<'w, 'a> Facts<'w, 'a> {
             && entries.any(|(number, entry)| {
                 entry.observed_time() > reviewed && entry.subresource().is_empty() && self.is_syncer(number)
             })
+    }
+
+    /// Whether all owners of a value had set it before the syncer last replaced the whole object, unreviewed. That update
+    /// would have overwritten a local value. It agreed with this one, and an update does not come to own such a value.
+    pub fn predates_an_unreviewed_update(&self, path: &FieldPath<'a>) -> bool {
+        let stored = self.write.observed;
+        let sends_whole_objects =
+            self.style == Style::Update || KarmadaKeys::of(stored).is_some() || is_by_ocm(self.write);
+        // Version 0.1 reviewed a sync, and wrote a baseline, without leaving the marker.
+        let is_unreviewed =
+            if self.marker().is_some() { self.has_unreviewed_sync() } else { stored.annotation(BASELINE).is_none() };
+        let is_copied = || {
+            karmada::copies_from_the_member(stored, path) || (path.is(REPLICAS) && karmada::retains_replicas(stored))
+        };
+        let syncers = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(number, entry)| self.is_syncer(*number) && entry.subresource().is_empty());
+        let last = syncers.map(|(_, entry)| entry).max_by_key(|entry| entry.observed_time());
+        let Some(update) = last.filter(|entry| !entry.is_an_apply()).and_then(Entry::observed_time) else {
+            return false;
+        };
+        // Times are whole seconds. Whoever created the object did so first.
+        let is_older = |entry: &Entry<'w, 'a>| {
+            entry.observed_time().is_some_and(|own| own < update || (own == update && entry.is_the_creator()))
+        };
+        sends_whole_objects && is_unreviewed && !is_copied() && {
+            let owners = self.owners(path);
+            self.are_only_local(&owners) && owners.entries().filter_map(|number| self.entries.get(number)).all(is_older)
+        }
     }
 
     /// How much of the hub's manifest the baseline has after this write.
@@ -71,15 +109,17 @@ impl<'w, 'a> Facts<'w, 'a> {
         if has_all { Completeness::Complete } else { Completeness::Partial }
     }
 
-    /// `managed_fields` with the marker that an object with this body is to have: none, if it has no baseline.
+    /// `managed_fields` with the marker that an object with this body is to have: none, if it has no baseline and no
+    /// kept value.
     pub fn marked_as_reviewed(
         &self,
         managed_fields: Option<Json<'a>>,
         body: &Json<'a>,
-        completeness: Completeness,
+        holds: Holds,
     ) -> Option<Json<'a>> {
-        let has_baseline = body.at(&["metadata", "annotations", BASELINE]).is_some();
-        if !has_baseline && self.marker().is_none() {
+        let completeness = self.completeness();
+        let is_needed = holds == Holds::KeptValues || body.at(&["metadata", "annotations", BASELINE]).is_some();
+        if !is_needed && self.marker().is_none() {
             return managed_fields;
         }
         let entries = Json::items_of(managed_fields.as_ref());
@@ -96,7 +136,7 @@ impl<'w, 'a> Facts<'w, 'a> {
             })
         };
         let marker = match latest.filter(is_outdated) {
-            _ if !has_baseline => None,
+            _ if !is_needed => None,
             Some(latest) => Some(marker_for(latest, completeness)),
             None => return managed_fields,
         };

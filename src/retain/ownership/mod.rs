@@ -2,6 +2,7 @@
 //!
 //! `managedFields` are over half of a review's text, so they are parsed only as far as a rule asks about them.
 
+mod keys;
 pub mod last_applied;
 pub mod marker;
 pub mod settle;
@@ -17,12 +18,13 @@ use self::style::Style;
 use crate::managed_fields::entries::{self, Entry};
 use crate::managed_fields::fields::Fields;
 use crate::managed_fields::owners::{Owners, Tree};
-use crate::object::{Change, FieldPath, Globs, Json, ListKey, Object, REPLICAS, Step, diff};
+use crate::object::{Change, FieldPath, Globs, Json, Object, REPLICAS, Step, diff};
+use crate::retain::rule::Rule;
 use crate::retain::rule::decide::Origin;
 use crate::retain::write::Write;
 use crate::retain::write::karmada::KarmadaKeys;
 use crate::retain::write::syncers::Syncers;
-use crate::schema::{Node, Schema};
+use crate::schema::Schema;
 
 pub struct Facts<'w, 'a> {
     /// With [`Style::Stored`], both of its objects are the stored one.
@@ -31,6 +33,8 @@ pub struct Facts<'w, 'a> {
     pub schema: Schema<'a>,
     /// The entries of `managedFields`. [`Owners`] names them by their index here.
     pub entries: Vec<Entry<'w, 'a>>,
+    /// The rules with an `itemKey` that are enforced for the object.
+    pub keying_rules: Vec<&'w Rule>,
     configured_managers: &'w Globs,
     observed: Tree<'a>,
     written: Tree<'a>,
@@ -58,7 +62,8 @@ impl<'w, 'a> Facts<'w, 'a> {
 
     /// The facts of the object that this write would store if nobody patched it.
     pub fn once_stored(&self) -> Self {
-        Self::new(Write { observed: self.write.desired, ..self.write }, self.configured_managers)
+        let write = Write { observed: self.write.desired, ..self.write };
+        Self { keying_rules: self.keying_rules.clone(), ..Self::new(write, self.configured_managers) }
     }
 
     fn new(write: Write<'w, 'a>, configured_managers: &'w Globs) -> Self {
@@ -67,6 +72,7 @@ impl<'w, 'a> Facts<'w, 'a> {
             style: Style::Stored,
             schema: Schema::of(write.subject(), write.desired),
             entries: entries::pair(write.observed.managed_entries(), write.desired.managed_entries()),
+            keying_rules: Vec::new(),
             configured_managers,
             observed: Tree::default(),
             written: Tree::default(),
@@ -76,13 +82,7 @@ impl<'w, 'a> Facts<'w, 'a> {
         }
     }
 
-    /// The fields that identify the items of the list at `path`, given each version of that list. A CRD's keys are
-    /// known only from `managedFields`.
-    pub fn list_key(&self, path: &FieldPath<'a>, node: Node<'_>, versions: &[&[Json<'_>]]) -> ListKey {
-        node.list_key(versions, || self.owners(path).list_key().or_else(|| self.owners_in_write(path).list_key()))
-    }
-
-    /// A diff that follows items by those keys.
+    /// A diff that follows items by their keys.
     pub fn diff(&self, path: &FieldPath<'a>, before: Option<&Json<'a>>, after: Option<&Json<'a>>) -> Vec<Change<'a>> {
         diff(path, before, after, &|list, versions| self.list_key(list, self.schema.at(list), versions))
     }

@@ -17,7 +17,7 @@ pub struct Writers {
     /// For each entry of `managedFields`, whether it is the syncer's.
     is_syncer: Vec<bool>,
     /// When the syncer last changed the observed object.
-    last_sync: Option<Timestamp>,
+    pub last_sync: Option<Timestamp>,
     pub has_syncer_in_another_version: bool,
     pub has_local_in_another_version: bool,
 }

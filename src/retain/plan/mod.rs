@@ -9,6 +9,7 @@ use self::annotations::Annotations;
 use self::builtin::replicas;
 use crate::object::{Json, Object};
 use crate::retain::evidence::{Context, Evidence};
+use crate::retain::merge::never::Forbidden;
 use crate::retain::rule::decide::Reason;
 use crate::retain::rule::policy::Policy;
 use crate::retain::rule::{Builtin, Named, RuleId};
@@ -44,6 +45,18 @@ impl<'w> Plan<'w> {
         self.annotation_rules().chain(in_scope.into_iter().flat_map(|policy| policy.rules()))
     }
 
+    /// The same, without the policies in audit mode.
+    fn enforced_rules(&self, write: Write<'_, '_>) -> impl Iterator<Item = Named<'_>> {
+        let is_enforced = |policy: &&&Policy| !policy.audit && policy.scope.excludes(write).is_none();
+        let enforced: Vec<_> = self.policies.iter().filter(is_enforced).collect();
+        self.annotation_rules().chain(enforced.into_iter().flat_map(|policy| policy.rules()))
+    }
+
+    /// The rules with `keep: Never`. The skip annotation does not turn them off.
+    pub fn forbidden(&self, write: Write<'_, '_>) -> Forbidden<'_> {
+        Forbidden::by(self.enforced_rules(write))
+    }
+
     /// Why a rule does not run, if it is disabled or the skip annotation names it.
     pub fn why_off(&self, id: &RuleId) -> Option<Reason> {
         match id {
@@ -55,9 +68,7 @@ impl<'w> Plan<'w> {
     /// The rules that the baseline is written for. A skipped rule is among them, so that the baseline is current when
     /// the hub removes its skip annotation.
     pub fn covering(&self, write: Write<'_, '_>) -> Vec<Named<'_>> {
-        let enforced = self.policies.iter().filter(|policy| !policy.audit && policy.scope.excludes(write).is_none());
-        let mut rules: Vec<_> = self.annotation_rules().chain(enforced.flat_map(|policy| policy.rules())).collect();
-        rules.retain(|named| named.rule.needs_baseline());
+        let mut rules: Vec<_> = self.enforced_rules(write).filter(|named| named.rule.asks_who_changed()).collect();
         if self.context.autoscaler.is_some() && !self.context.settings.disabled.contains(&Builtin::Replicas) {
             rules.push(Named { id: RuleId::Builtin(Builtin::Replicas), rule: &replicas::AUTOSCALED });
         }

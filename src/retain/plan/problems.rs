@@ -30,10 +30,8 @@ pub enum Warning<'a> {
     BadMode { line: usize, error: serde::de::value::Error },
     #[error("the local value gives way at {path}, because {why}")]
     GaveWay { path: FieldPath<'a>, why: String },
-    #[error("the write lands where it is unclear which item is which: {0}")]
-    UnclearItems(FieldPath<'a>),
     #[error("{BASELINE} is coarse: it holds digests, since the values do not fit")]
     CoarseBaseline,
-    #[error("there is no room for {BASELINE}, so field facts alone tells what is local")]
+    #[error("there is no room for {BASELINE}, so managedFields alone tell what is local")]
     NoBaseline,
 }

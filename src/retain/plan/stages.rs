@@ -1,4 +1,5 @@
-//! Runs the rules in their order: the built-in ones, the keep annotation, policies by name, `empty-structs`.
+//! Runs the rules in their order: the built-in ones, the keep annotation, policies by name, `empty-structs`, and
+//! last those with `keep: Never`.
 //!
 //! Rules that follow each other share one merge, so their order does not matter. A script sees all that came before it.
 
@@ -11,14 +12,17 @@ use super::problems::{Failure, Warning};
 use crate::object::{Budget, Exhausted, Json, MANAGED_FIELDS, MAX_DEPTH};
 use crate::retain::evidence::Evidence;
 use crate::retain::manifest::Manifest;
-use crate::retain::merge::Merge;
 use crate::retain::merge::claim::Selected;
 use crate::retain::merge::draft::{Draft, Kept};
+use crate::retain::merge::{Merge, never};
 use crate::retain::rule::decide::Reason;
 use crate::retain::rule::guard;
+use crate::retain::rule::keep::Keep;
 use crate::retain::rule::policy::{Action, Policy, Script, ScriptError};
 use crate::retain::rule::{Builtin, Named, Rule, RuleId};
 use crate::retain::validity::repair::repair;
+
+const TOO_COSTLY: &str = "its paths take too long on this object";
 
 pub struct Staged<'a> {
     pub draft: Draft<'a>,
@@ -39,7 +43,7 @@ pub fn run<'a>(
 ) -> Staged<'a> {
     let (draft, hub_manifest) = (Draft::new(written.clone()), written.clone());
     let staged = Staged { draft, hub_manifest, audited: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
-    let merge = Merge::new(evidence, manifest, observed.clone(), &[]);
+    let merge = Merge::new(evidence, manifest, observed.clone(), []);
     let mut stages = Stages { plan, evidence, written, observed, merge, waiting: Vec::new(), staged };
     stages.keep_trusted_annotations();
     if plan.users_rules().next().is_some() {
@@ -47,12 +51,9 @@ pub fn run<'a>(
         let body = &stages.staged.draft.body;
         let source =
             if is_guarded { guard::for_rules(observed, body, evidence.facts.write.observed) } else { observed.clone() };
-        let asking: Vec<_> = plan
-            .rules_in_scope(evidence.facts.write)
-            .map(|named| named.rule)
-            .filter(|rule| rule.needs_baseline())
-            .collect();
-        stages.merge = Merge::new(evidence, manifest, source, &asking);
+        let in_scope = plan.rules_in_scope(evidence.facts.write).map(|named| named.rule);
+        stages.merge = Merge::new(evidence, manifest, source, in_scope);
+        stages.merge.enforced.extend(plan.enforced_rules(evidence.facts.write).map(|named| named.rule));
     }
     stages.add_builtins();
     stages.add_annotation();
@@ -67,6 +68,7 @@ pub fn run<'a>(
     }
     stages.merge_waiting();
     stages.settle_empty_structs();
+    stages.take_back_what_is_forbidden(manifest);
     if let Some(rule) = stages.staged.draft.findings.too_deep.take() {
         let error = ScriptError::new(format_args!(
             "it covers a local change that is nested over {MAX_DEPTH} levels deep, and cannot be merged. Narrow its paths, \
@@ -109,7 +111,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
     /// Adds built-in rules, whose paths need no budget.
     fn add_unbounded(&mut self, id: &RuleId, rules: &[&'s Rule]) {
         let rules = rules.iter().map(|&rule| Named { id: id.clone(), rule });
-        let selected = self.merge.select(rules, &self.staged.draft.body, &Budget::of(usize::MAX));
+        let selected = self.merge.select(rules, &Budget::of(usize::MAX));
         self.waiting.extend(selected.unwrap_or_default());
     }
 
@@ -141,8 +143,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         if is_tried {
             self.merge_waiting();
         }
-        let selected =
-            self.select(policy.rules()).map_err(|_| ScriptError::new("its paths take too long on this object"))?;
+        let selected = self.select(policy.rules()).map_err(|_| ScriptError::new(TOO_COSTLY))?;
         if !is_tried {
             self.waiting.extend(selected);
             return Ok(());
@@ -181,6 +182,27 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         }
     }
 
+    fn take_back_what_is_forbidden(&mut self, manifest: &Manifest<'a>) {
+        let (facts, forbidden) = (&self.evidence.facts, self.plan.forbidden(self.evidence.facts.write));
+        let Staged { draft, hub_manifest, failures, .. } = &mut self.staged;
+        for rule in forbidden.ids() {
+            let effort = self.plan.context.effort;
+            let take_back = |body| {
+                effort.spend_on(|budget| forbidden.take_back(rule, [body, self.written], manifest, facts, budget))
+            };
+            match take_back(&draft.body).and_then(|body| Ok((body, take_back(hub_manifest)?))) {
+                Ok((body, without)) => {
+                    draft.give_way(facts, body, &never::why(rule));
+                    *hub_manifest = without;
+                }
+                Err(Exhausted) => {
+                    let denies = self.plan.policies.iter().any(|policy| policy.id() == *rule && policy.denies_on_error);
+                    failures.push(Failure { policy: rule.to_string(), error: ScriptError::new(TOO_COSTLY), denies });
+                }
+            }
+        }
+    }
+
     /// Whether the rule is enabled. If it is skipped or disabled, records that for `explain`.
     fn is_on(&mut self, id: &RuleId) -> bool {
         let reason = self.plan.why_off(id);
@@ -189,10 +211,9 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
 
     /// Runs the paths of one policy, or of the keep annotation. If they select nothing, records that for `explain`.
     fn select(&mut self, rules: impl Iterator<Item = Named<'s>>) -> Result<Vec<Selected<'s>>, Exhausted> {
-        let mut rules = rules.peekable();
+        let mut rules = rules.filter(|named| named.rule.keep != Keep::Never).peekable();
         let Some(id) = rules.peek().map(|first| first.id.clone()) else { return Ok(Vec::new()) };
-        let selected =
-            self.plan.context.effort.spend_on(|budget| self.merge.select(rules, &self.staged.draft.body, budget))?;
+        let selected = self.plan.context.effort.spend_on(|budget| self.merge.select(rules, budget))?;
         if selected.is_empty() {
             self.staged.draft.findings.pass(&id, None, Reason::SelectsNothing);
         }
@@ -214,12 +235,12 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         let Some(users_rule) = selected.iter().map(|one| &one.id).rfind(|id| !id.is_builtin()) else {
             return (self.merge.run(selected, &before.body), hub_manifest.clone());
         };
-        let settled: HashSet<_> = before.findings.kept.iter().map(|kept| kept.path.fingerprint()).collect();
-        let start = self.merge.without_carried(selected, &before.body, &settled);
+        let already_kept: HashSet<_> = before.findings.kept.iter().map(|kept| kept.path.fingerprint()).collect();
+        let start = self.merge.without_carried(selected, &before.body, &already_kept);
         let hub_manifest = if *hub_manifest == before.body {
             start.clone()
         } else {
-            self.merge.without_carried(selected, hub_manifest, &settled)
+            self.merge.without_carried(selected, hub_manifest, &already_kept)
         };
 
         let mut draft = self.merge.run(selected, &start);

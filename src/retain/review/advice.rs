@@ -4,7 +4,7 @@ use super::reverted::{Remedy, Reverted};
 use crate::object::{FieldPath, REPLICAS};
 use crate::retain::evidence::Evidence;
 use crate::retain::manifest::Manifest;
-use crate::retain::merge::Merge;
+use crate::retain::merge::{Merge, never};
 use crate::retain::ownership::settle::Settling;
 use crate::retain::plan::Plan;
 use crate::retain::rule::guard;
@@ -23,15 +23,20 @@ pub fn advise<'a>(
 ) {
     let keeps = |named: Named<'_>, path: &FieldPath<'a>| {
         let source = guard::for_rules(observed, result, evidence.facts.write.observed);
-        let merge = Merge::new(evidence, manifest, source, &[named.rule]);
-        let Ok(selected) = plan.context.effort.spend_on(|budget| merge.select([named], result, budget)) else {
+        let merge = Merge::new(evidence, manifest, source, [named.rule]);
+        let Ok(selected) = plan.context.effort.spend_on(|budget| merge.select([named], budget)) else {
             return false;
         };
         let mut draft = merge.run(&selected, result);
         repair(&mut draft, &RuleId::KeepAnnotation, &evidence.facts, result, observed);
         path.find(&draft.body) == path.find(observed)
     };
+    let forbidden = plan.forbidden(evidence.facts.write);
     for one in reverted.iter_mut().filter(|one| one.remedy == Remedy::Unknown).take(MAX_ADVISED) {
+        if let Some(rule) = forbidden.rule_for(&one.path, observed) {
+            one.remedy = Remedy::Nothing(never::why(rule));
+            continue;
+        }
         // A keep line for an autoscaled count would also keep out the replicas that a failover sends here.
         if one.path.is(REPLICAS) && evidence.facts.is_autoscaled() {
             one.remedy = Remedy::RetainAutoscaled;

@@ -6,6 +6,7 @@ use crate::object::Object;
 use crate::retain::evidence::{Context, Evidence};
 use crate::retain::manifest::Manifest;
 use crate::retain::merge::draft::Draft;
+use crate::retain::ownership::marker::Holds;
 use crate::retain::plan::Plan;
 use crate::retain::write::Write;
 
@@ -17,7 +18,7 @@ pub fn review_creation<'a>(write: Write<'_, 'a>, context: Context<'_>) -> Outcom
     let manifest = Manifest::of(&desired.body, &covering, &evidence);
     let WithBaseline { body, warning } =
         next_baseline::after_sync(&covering, &plan, &evidence, &manifest, &Draft::new(desired.body.clone()));
-    let managed_fields = facts.marked_as_reviewed(desired.managed_fields.clone(), &body, facts.completeness());
+    let managed_fields = facts.marked_as_reviewed(desired.managed_fields.clone(), &body, Holds::NothingKept);
     Outcome {
         warnings: plan.annotations.warnings.iter().cloned().chain(warning).collect(),
         ..Outcome::between(facts, desired, Object { body, managed_fields })

@@ -5,11 +5,11 @@
 use super::next_baseline::{room_for_baseline, with_baseline, with_stored_baseline};
 use super::outcome::Outcome;
 use crate::object::{Json, Object};
-use crate::retain::baseline::Baseline;
 use crate::retain::baseline::text::only_moves_toward_the_object;
 use crate::retain::evidence::{Context, StoredObject};
 use crate::retain::manifest::Manifest;
 use crate::retain::ownership::Facts;
+use crate::retain::ownership::marker::Holds;
 use crate::retain::ownership::settle::Settling;
 use crate::retain::plan::Plan;
 use crate::retain::plan::problems::Warning;
@@ -53,10 +53,9 @@ fn with_first_baseline<'a>(facts: &Facts<'_, 'a>, context: Context<'_>) -> Optio
     let plan = Plan::new(before);
     let covering = Some(plan.covering(before.facts.write)).filter(|rules| !rules.is_empty())?;
     let manifest = Manifest::from_ownership(&covering, &stored)?;
-    let first = Baseline::new(manifest.covered?, &covering, &plan.annotations.from_hub).with_unknown(manifest.unknown);
+    let first = manifest.as_baseline(&covering, &plan.annotations.from_hub)?;
     let (text, _) = first.write(&before.facts, context.baseline_key, room_for_baseline(&desired.body, facts))?;
     let body = with_baseline(&desired.body, Some(Json::String(text.into())));
-    let managed_fields =
-        before.facts.marked_as_reviewed(desired.managed_fields.clone(), &body, before.facts.completeness());
+    let managed_fields = before.facts.marked_as_reviewed(desired.managed_fields.clone(), &body, Holds::NothingKept);
     Some(Object { body, managed_fields })
 }

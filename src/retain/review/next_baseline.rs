@@ -8,9 +8,10 @@ use crate::retain::baseline::Baseline;
 use crate::retain::baseline::text::Detail;
 use crate::retain::evidence::Evidence;
 use crate::retain::manifest::{Manifest, SyncKind};
-use crate::retain::merge::draft::Draft;
+use crate::retain::merge::draft::{Draft, Kept};
 use crate::retain::merge::local_changes::local_changes;
 use crate::retain::ownership::Facts;
+use crate::retain::ownership::marker::Holds;
 use crate::retain::plan::Plan;
 use crate::retain::plan::problems::Warning;
 use crate::retain::rule::Named;
@@ -47,11 +48,9 @@ pub fn after_sync<'a>(
         Baselines::ReadAndWrite if !covering.is_empty() => {}
         Baselines::ReadAndWrite | Baselines::Off => return quietly(with_baseline(result, None)),
     }
-    let Some(covered) = &manifest.covered else {
+    let Some(mut next) = manifest.as_baseline(covering, &plan.annotations.from_hub) else {
         return WithBaseline { body: with_baseline(result, None), warning: Some(Warning::NoBaseline) };
     };
-    let mut next =
-        Baseline::new(covered.clone(), covering, &plan.annotations.from_hub).with_unknown(manifest.unknown.clone());
     next.held_back = held_back(&next, covering, draft, evidence);
     if let Some(old) = evidence.baseline.as_ref().filter(|old| facts.write.is_dry_run && old.covers_anything()) {
         next.hub = as_stored_where_changed(&next.hub, &old.hub, result, facts);
@@ -91,6 +90,7 @@ fn held_back<'a>(
 pub fn with_our_entries<'a>(
     managed_fields: Option<Json<'a>>,
     body: &Json<'a>,
+    kept: &[Kept<'a>],
     evidence: &Evidence<'_, 'a>,
     manifest: &Manifest<'a>,
 ) -> Option<Json<'a>> {
@@ -100,7 +100,13 @@ pub fn with_our_entries<'a>(
     if settings.baselines == Baselines::ReadOnly || stays_outdated() {
         return managed_fields;
     }
-    let managed_fields = facts.marked_as_reviewed(managed_fields, body, facts.completeness())?;
+    let still_holds = manifest.sync_kind == SyncKind::NoManifest && facts.marker().is_some();
+    let holds_any = still_holds || kept.iter().any(|kept| !kept.rule.is_builtin());
+    let managed_fields = facts.marked_as_reviewed(
+        managed_fields,
+        body,
+        if holds_any { Holds::KeptValues } else { Holds::NothingKept },
+    )?;
     let baseline = body.str_at(&["metadata", "annotations", BASELINE]);
     let is_new = baseline.is_some() && baseline != facts.write.observed.annotation(BASELINE);
     let is_cached_dry_run = facts.write.is_dry_run && settings.syncers.caches_diffs(facts.write.field_manager);

@@ -33,13 +33,14 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
     let plan = Plan::new(&evidence);
     let covering = plan.covering(write);
     if let Some(previous) = options.previous {
-        evidence.baseline = Baseline::of_manifest(previous, &covering, &evidence.facts);
+        evidence.baseline = Baseline::of_manifest(&previous.body, &covering, &evidence.facts);
     }
     if evidence.facts.style == Style::Housekeeping && evidence.facts.is_taken_over() {
         return review_takeover(&plan, &covering, &evidence);
     }
 
     // 2. Work out the hub's manifest.
+    evidence.fall_back_on_last_applied(&covering);
     let (desired, observed) = plan.readable_objects(write);
     let manifest = Manifest::of(&desired.body, &covering, &evidence);
     if let Some((baseline, covered)) = evidence.baseline.as_mut().zip(manifest.covered.as_ref()) {
@@ -65,7 +66,7 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
     let validity =
         if is_decided { Validity::Settled } else { trial.validity(settling, &findings.kept, context.settings) };
     let warnings = plan.annotations.warnings.iter().cloned().chain(staged.warnings).chain(warning);
-    let managed_fields = with_our_entries(settled.managed_fields, &body, evidence, &manifest);
+    let managed_fields = with_our_entries(settled.managed_fields, &body, &findings.kept, evidence, &manifest);
     Outcome {
         warnings: warnings.chain(warnings_about(findings)).collect(),
         kept: worth_reporting(staged.draft.findings.kept, &manifest),
@@ -87,6 +88,5 @@ fn worth_reporting<'a>(mut kept: Vec<Kept<'a>>, manifest: &Manifest<'a>) -> Vec<
 fn warnings_about<'a>(findings: &Findings<'a>) -> impl Iterator<Item = Warning<'a>> {
     let gave_way =
         findings.gave_way.iter().map(|one| Warning::GaveWay { path: one.path.clone(), why: one.why.to_string() });
-    let unclear = findings.unclear.iter().cloned().map(Warning::UnclearItems);
-    gave_way.take(MAX_WARNINGS_OF_A_KIND).chain(unclear.take(MAX_WARNINGS_OF_A_KIND))
+    gave_way.take(MAX_WARNINGS_OF_A_KIND)
 }

@@ -43,7 +43,7 @@ pub fn review_takeover<'a>(plan: &Plan<'_>, covering: &[Named<'_>], evidence: &E
         }
         Baselines::ReadAndWrite | Baselines::ReadOnly | Baselines::Off => desired.body.clone(),
     };
-    let managed_fields = with_our_entries(managed_fields, &body, evidence, &no_manifest);
+    let managed_fields = with_our_entries(managed_fields, &body, &[], evidence, &no_manifest);
     Outcome { failures, ..Outcome::between(facts, &desired, Object { body, managed_fields }) }
 }
 

@@ -27,14 +27,15 @@ impl Origin {
     }
 }
 
-/// Whether the hub has changed a field since its last manifest. For a union, the last variant that any member has
-/// counts.
+/// Whether the hub has changed a field since its last manifest. The variants are ordered by strength, and a union takes
+/// the strongest of its members'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HubChange {
     Same,
-    /// There is no baseline to tell by.
+    /// There is no baseline to tell by, and the hub has no value of its own.
     Unknown,
-    /// Nobody can know: the syncer is adopting the object, or has changed something under one coarse digest.
+    /// Nobody can know: there is no baseline and the hub has another value, the syncer is adopting the object, or it has
+    /// changed something under one coarse digest.
     MayHaveChanged,
     Changed,
 }
@@ -43,7 +44,7 @@ pub enum HubChange {
 pub struct Leaf {
     pub origin: Origin,
     pub hub_change: HubChange,
-    /// Whether the write has a value of its own for the field, or removes the struct around it.
+    /// Whether the write has a value of its own for the field, or removes the struct around a default.
     pub is_displaced: bool,
 }
 
@@ -114,7 +115,13 @@ pub enum Reason {
 impl Reason {
     /// Whether the write is meant to win here, so that nothing is to be reported as lost.
     pub fn is_as_intended(self) -> bool {
-        !matches!(self, Self::OtherManager | Self::ItemRemoved | Self::NotMissing | Self::NoLabel | Self::Unusual)
+        use Reason::*;
+        match self {
+            OtherManager | ItemRemoved | NotMissing | NoLabel | Unusual => false,
+            NotLocal | HubChanged | Unowned | NoTimestamp | Later | WrongClock | NoQuantity | Larger => true,
+            LabelSaysNo | LabelRemoved | ScaledToZero | StuckAtZero | CapacityMoves => true,
+            Skipped | Disabled | SelectsNothing | OtherNamespace | OtherName | OtherLabels => true,
+        }
     }
 }
 

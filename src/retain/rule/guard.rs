@@ -35,6 +35,11 @@ pub fn content_of<'a>(object: &Json<'a>) -> Json<'a> {
     with_annotations_of(&Json::Null, &content, is_bookkeeping)
 }
 
+/// Whether [`content_of`] leaves this field out although a manager may own it.
+pub fn is_no_content(path: &FieldPath<'_>) -> bool {
+    path.is_within(&["status"]) || (path.is_label_or_annotation() && is_bookkeeping(path.field()))
+}
+
 /// Whether only a policy may keep this field. Any application team may set the keep annotation, and must not block a
 /// deletion with it.
 pub fn is_beyond_the_annotation(path: &FieldPath<'_>) -> bool {

@@ -14,6 +14,7 @@ pub enum Keep {
     Newest,
     Largest,
     Always,
+    Never,
 }
 
 #[derive(Clone, Copy)]
@@ -22,6 +23,8 @@ pub enum Mode {
     ThreeWay(OnConflict),
     /// It compares the written value with the observed one, whoever set them.
     ByValue(ByValue),
+    /// It keeps nothing, and takes back what others would keep.
+    Never,
 }
 
 /// Which value stays when both sides have changed a field.
@@ -48,21 +51,24 @@ impl Keep {
             Self::Newest => Mode::ByValue(ByValue::Newest),
             Self::Largest => Mode::ByValue(ByValue::Largest),
             Self::Always => Mode::ByValue(ByValue::Always),
+            Self::Never => Mode::Never,
         }
     }
 
-    /// `None` for a mode that goes by value.
+    /// `None` unless the mode is three-way.
     pub fn on_conflict(self) -> Option<OnConflict> {
         match self.mode() {
             Mode::ThreeWay(on_conflict) => Some(on_conflict),
-            Mode::ByValue(_) => None,
+            Mode::ByValue(_) | Mode::Never => None,
         }
     }
 
     /// Whether a later `kubectl rollout restart` on the hub still lands inside a value that this mode keeps.
     pub fn lets_a_later_restart_land(self) -> bool {
         match self {
-            Self::IfLocal | Self::UntilHubChanges | Self::IfMissing | Self::Newest | Self::Largest => true,
+            Self::IfLocal | Self::UntilHubChanges | Self::IfMissing | Self::Newest | Self::Largest | Self::Never => {
+                true
+            }
             Self::Always => false,
         }
     }

@@ -12,8 +12,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use self::keep::Keep;
-use crate::object::{Globs, Path, PathError};
+use self::keep::{Keep, Mode};
+use crate::object::{Globs, ItemKey, Path, PathError};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -23,11 +23,13 @@ pub struct Rule {
     pub managers: Option<Globs>,
     /// Makes all that the path selects one value.
     pub whole: bool,
+    /// Identifies the items of the lists that the path reaches, where Kubernetes has no key for them.
+    pub item_key: ItemKey,
     pub spelling: Spelling,
 }
 
 /// What a rule selects, as its author wrote it. A baseline stores this to say what it covers.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Spelling {
     pub path: String,
@@ -37,11 +39,13 @@ pub struct Spelling {
     pub field_manager: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub whole: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_key: Option<Vec<String>>,
 }
 
 impl Rule {
     pub fn builtin(path: Path, keep: Keep) -> Self {
-        Self { path, keep, managers: None, whole: false, spelling: Spelling::default() }
+        Self { path, keep, managers: None, whole: false, item_key: ItemKey::default(), spelling: Spelling::default() }
     }
 
     /// `parse` limits the path's syntax, as the keep annotation allows less than a policy does.
@@ -51,7 +55,8 @@ impl Rule {
             path = path.keys(Globs::new(keys));
         }
         let managers = spelling.field_manager.as_ref().map(|manager| Globs::new([manager]));
-        Ok(Self { path, keep, managers, whole: spelling.whole, spelling })
+        let item_key = ItemKey::new(spelling.item_key.iter().flatten());
+        Ok(Self { path, keep, managers, whole: spelling.whole, item_key, spelling })
     }
 
     pub fn decides_like(&self, other: &Self) -> bool {
@@ -60,10 +65,10 @@ impl Rule {
             && self.spelling.field_manager == other.spelling.field_manager
     }
 
-    /// Whether the rule asks who changed a field. Such a rule decides for each field under its path, and the others for
-    /// the selected value as a whole.
-    pub fn needs_baseline(&self) -> bool {
-        self.keep.on_conflict().is_some() || self.managers.is_some()
+    /// Whether the rule needs the hub's manifest told apart from what is local. A `fieldManager` makes a rule of any mode
+    /// ask that. Such a rule decides for each field under its path, and the others for the selected value as a whole.
+    pub fn asks_who_changed(&self) -> bool {
+        !matches!(self.keep.mode(), Mode::ByValue(_)) || self.managers.is_some()
     }
 }
 

@@ -163,13 +163,15 @@ pub struct Policies {
     /// By the kind of each target that has no `*`, in whichever group and version.
     by_kind: HashMap<String, Vec<Arc<Policy>>>,
     all: Vec<Arc<Policy>>,
+    has_item_keys: bool,
 }
 
 impl Policies {
     pub fn new(policies: impl IntoIterator<Item = Arc<Policy>>) -> Self {
         let mut sorted: Vec<_> = policies.into_iter().collect();
         sorted.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut index = Self { all: sorted.clone(), ..Self::default() };
+        let has_item_keys = sorted.iter().flat_map(|policy| policy.rules()).any(|named| !named.rule.item_key.is_none());
+        let mut index = Self { all: sorted.clone(), has_item_keys, ..Self::default() };
         for policy in sorted {
             for target in &policy.scope.targets {
                 let listed = match target.has_wildcard() {
@@ -198,6 +200,13 @@ impl Policies {
         all.retain(|policy| self.with_wildcards.is_empty() || seen.insert(std::ptr::from_ref(*policy)));
         all.sort_by_key(|policy| &policy.name);
         all
+    }
+
+    /// The enforced rules with an `itemKey` that have the object in their scope.
+    pub fn keying_rules(&self, write: Write<'_, '_>) -> Vec<&Rule> {
+        let enforced =
+            self.has_item_keys.then(|| self.for_write(write)).into_iter().flatten().filter(|policy| !policy.audit);
+        enforced.flat_map(Policy::rules).map(|named| named.rule).filter(|rule| !rule.item_key.is_none()).collect()
     }
 
     pub fn contains(&self, name: &str) -> bool {

@@ -94,7 +94,7 @@ proptest! {
         desired in any_json(),
         observed in any_json(),
         path in select(vec!["spec.x", "spec.x.*", "spec.x.*.*", "spec.x[*].a", "spec.x[0]", "spec.x[?@.name]"]),
-        keep in select(vec!["IfLocal", "IfMissing", "Newest", "Always"]),
+        keep in select(vec!["IfLocal", "IfMissing", "Newest", "Largest", "Always", "Never"]),
     ) {
         let mut case = Case::new(widget(json!({
             "x": desired,

@@ -88,7 +88,7 @@ fn a_keep_line_that_is_there_already_is_not_advised() {
         edited(routes(json!([first, second("mine")])), &[hubs, ("me", LATE, json!({"f:spec": {"f:routes": {}}}))]);
     let mut case = Case::new(routes(json!([first])), observed);
     case.previous = Some(routes(json!([first, second("b")])));
-    assert_eq!(case.review().remedies, [Remedy::Unknown]);
+    assert_eq!(case.review().remedies, [Remedy::Nothing("the hub removed what holds it".into())]);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn a_removed_item_returns_only_if_the_syncer_owned_none_of_it() {
 }
 
 #[test]
-fn items_are_matched_by_declared_key_then_by_name_then_by_similarity() {
+fn items_pair_by_declared_key_then_by_name_then_by_being_otherwise_equal() {
     let route = json!({"f:routes": {r#"k:{"host":"a"}"#: {"f:host": {}}}});
     for (list, observed, written, expected) in [
         ("routes", json!([{"host": "a", "x": 1}]), json!([{"host": "b"}, {"host": "a"}]), json!([null, 1])),
@@ -95,7 +95,7 @@ fn items_are_matched_by_declared_key_then_by_name_then_by_similarity() {
         ),
         ("steps", json!([{"a": 1, "x": 1}, {"a": 1, "x": 2}]), json!([{"a": 1}, {"a": 1}]), json!([1, 2])),
         ("steps", json!([{"a": 1, "x": 1}, {"a": 2, "x": 2}]), json!([{"a": 2}, {"a": 1}]), json!([2, 1])),
-        ("steps", json!([{"a": 1, "b": 1, "x": 1}]), json!([{"a": 2}, {"a": 1, "b": 2}]), json!([null, 1])),
+        ("steps", json!([{"a": 1, "b": 1, "x": 1}]), json!([{"a": 2}, {"a": 1, "b": 2}]), json!([null, null])),
         ("steps", json!([{"a": 1, "x": 1}, {"a": 2}]), json!([{"a": 3}, {"a": 2}]), json!([null, null])),
         ("steps", json!([{"x": 1}]), json!([{"y": 1}, {"y": 2}]), json!([null, null])),
     ] {

@@ -121,7 +121,7 @@ fn keyless_items(value: &Value, found: &mut Vec<Value>) {
 fn has_zero(value: &Value) -> bool {
     let mut children =
         value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|map| map.values()));
-    value.as_f64() == Some(0.0) || children.any(has_zero)
+    value.as_f64() == Some(0.0) || *value == json!([]) || children.any(has_zero)
 }
 
 fn all_items(value: &Value) -> Vec<Value> {

@@ -104,7 +104,7 @@ fn lists_of_maps_merge_item_by_item_and_lists_of_scalars_are_one_value() {
     let x = json!({"x": 1});
     let y = json!({"y": 1});
     for (base, here, hub, expected) in [
-        (json!([a, b]), json!([route("a", 9), b]), json!([b, a, c]), json!([route("a", 9), b, c])),
+        (json!([a, b]), json!([route("a", 9), b]), json!([b, a, c]), json!([b, route("a", 9), c])),
         (json!([a, b]), json!([b]), json!([a, b, c]), json!([b, c])),
         (json!([a]), json!([a, x]), json!([a, y]), json!([a, x, y])),
         (json!([a]), json!([a, x]), json!([x, a]), json!([x, a])),
@@ -117,23 +117,6 @@ fn lists_of_maps_merge_item_by_item_and_lists_of_scalars_are_one_value() {
         let case = three_way(json!({"list": base}), json!({"list": here}), json!({"list": hub}));
         assert_eq!(case.rule("spec.list", "IfLocal").review().result["spec"]["list"], expected, "{base} {here} {hub}");
     }
-}
-
-#[test]
-fn where_it_is_unclear_which_item_is_which_the_write_lands_with_a_warning() {
-    let hub = json!({"list": [{"a": 1, "b": 2, "w": 0}, {"a": 1, "b": 3, "w": 0}]});
-    let case = Case::new(widget(hub.clone()), widget(json!({"list": [{"a": 1, "b": 1, "w": 7}]})));
-    let reviewed = case.rule("spec.list[*].w", "Always").review();
-    assert_eq!(reviewed.result["spec"], hub);
-    assert_eq!(reviewed.warnings, ["the write lands where it is unclear which item is which: spec.list"]);
-}
-
-#[test]
-fn similarity_gives_up_on_many_changed_items_but_not_on_many_equal_ones() {
-    let list = |tag: u32, weight: u32| json!({"list": Value::from_iter((0..500).map(|n| json!({"n": n, "tag": tag, "w": weight})))});
-    let kept =
-        |tag| Case::new(widget(list(tag, 0)), widget(list(0, 7))).rule("spec.list[*].w", "Always").review().kept.len();
-    assert_eq!((kept(0), kept(1)), (500, 0));
 }
 
 #[test]

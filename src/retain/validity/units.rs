@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::object::{FieldPath, Fingerprint, Json, ListKey, Step};
+use crate::object::{FieldPath, Fingerprint, ItemKey, Json, ListKey, Step};
 use crate::schema::{Node, Schema};
 
 /// Where a merge kept something.
@@ -11,7 +11,7 @@ pub struct KeptFields {
     kept: HashSet<Fingerprint>,
     /// The maps and lists around those fields.
     parents: HashSet<Fingerprint>,
-    list_keys: HashMap<Fingerprint, Vec<String>>,
+    list_keys: HashMap<Fingerprint, ItemKey>,
 }
 
 /// A kept field, or what cannot be half there: a list with no key, or a struct that only one side has.
@@ -32,11 +32,14 @@ impl KeptFields {
         for path in paths {
             fields.kept.insert(path.fingerprint());
             for (parent, step) in path.outward().filter_map(|field| field.parent().zip(field.last_step())) {
+                // A list whose kept items go by different keys is one unit, like a list with no key.
+                if let Step::Item { key, .. } = step
+                    && *fields.list_keys.entry(parent.fingerprint()).or_insert_with(|| key.clone()) != *key
+                {
+                    fields.list_keys.insert(parent.fingerprint(), ItemKey::default());
+                }
                 if !fields.parents.insert(parent.fingerprint()) {
                     break;
-                }
-                if let Step::Item { key, .. } = step {
-                    fields.list_keys.insert(parent.fingerprint(), key.fields().to_vec());
                 }
             }
         }
@@ -62,10 +65,10 @@ impl KeptFields {
         if !(is_kept || self.parents.contains(&path.fingerprint())) || merged == hub_value {
             return merged.cloned();
         }
-        let key = self.list_keys.get(&path.fingerprint()).filter(|key| !key.is_empty());
+        let key = self.list_keys.get(&path.fingerprint()).filter(|key| !key.is_none());
         let rest = match (merged.filter(|_| !is_kept), key) {
             (Some(Json::List(items)), Some(key)) => {
-                self.items(path, node, items, Json::items_of(hub_value), &ListKey::new(key), gives_way)
+                self.items(path, node, items, Json::items_of(hub_value), &ListKey::Shared(key.clone()), gives_way)
             }
             (Some(map @ Json::Map(_)), _) if hub_value.is_some() || node.is_absent_when_empty() => {
                 self.entries(path, node, map, hub_value.unwrap_or(&Json::Null), gives_way)

@@ -82,3 +82,8 @@ impl Syncers {
         is_credited(&self.people) || (is_a_removal && self.shared_users.matches(writer.user))
     }
 }
+
+/// Whether this is one of the Secrets in which Helm, also inside Flux and Fleet, records a release. Nobody syncs those.
+pub fn is_a_syncers_record(object: &Object<'_>) -> bool {
+    object.is_secret() && object.body.str_at(&["type"]) == Some("helm.sh/release.v1")
+}

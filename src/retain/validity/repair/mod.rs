@@ -88,7 +88,7 @@ fn find_pods<'a>(
     }
     let Json::List(items) = value else { return };
     let key = facts.list_key(path, node, &[items]);
-    for (index, item) in items.iter().enumerate().filter(|_| !key.is_none()) {
+    for (index, item) in items.iter().enumerate().filter(|(_, item)| !key.of(item).is_none()) {
         find_pods(&path.item(index, item, &key), node.item(), item, facts, found);
     }
 }
