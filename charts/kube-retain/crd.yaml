@@ -450,3 +450,140 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: retentionreports.kube-retain.dev
+spec:
+  group: kube-retain.dev
+  names:
+    kind: RetentionReport
+    plural: retentionreports
+    singular: retentionreport
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.target.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.target.name
+      name: Target
+      type: string
+    - jsonPath: .spec.kept[0].path
+      name: Kept
+      type: string
+    - jsonPath: .spec.kept[?(@.heldBack==true)].path
+      name: Held back
+      type: string
+    - jsonPath: .spec.overwritten[0].path
+      name: Overwritten
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A RetentionReport lists the local changes of one object that are kept or were
+          overwritten. kube-retain writes it.
+        properties:
+          spec:
+            description: The local changes of one object. It has paths and never values.
+            properties:
+              kept:
+                description: The fields that differ from the hub's and stay so, oldest first.
+                items:
+                  properties:
+                    heldBack:
+                      default: false
+                      description: Whether the hub has changed the field too, and that change has not arrived.
+                      type: boolean
+                    heldBackSince:
+                      description: When the hub's change was first held back.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    path:
+                      description: As kube-retain status prints it.
+                      type: string
+                    rule:
+                      description: "What keeps it: a policy's name, keep for the annotation, or RetentionHold."
+                      type: string
+                    since:
+                      description: Since when the field has differed from the hub's.
+                      format: date-time
+                      type: string
+                    user:
+                      description: Who made the change. It is left out if the webhook did not see that write.
+                      nullable: true
+                      type: string
+                  required:
+                  - path
+                  - rule
+                  - since
+                  type: object
+                type: array
+              overwritten:
+                description: >-
+                  The fields whose local value a syncer overwrote in the last 30 days, latest
+                  first.
+                items:
+                  properties:
+                    count:
+                      description: How often a syncer overwrote a local value.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    last:
+                      description: When it last did.
+                      format: date-time
+                      type: string
+                    path:
+                      description: As kube-retain status prints it.
+                      type: string
+                    user:
+                      description: Who had set that value. It is left out if the webhook did not see that write.
+                      nullable: true
+                      type: string
+                  required:
+                  - count
+                  - last
+                  - path
+                  type: object
+                type: array
+              target:
+                description: The object that the report is about.
+                properties:
+                  apiVersion:
+                    description: The group and version, such as apps/v1.
+                    type: string
+                  kind:
+                    description: The kind, such as Deployment.
+                    type: string
+                  name:
+                    description: The object's name.
+                    type: string
+                  namespace:
+                    description: It is left out if the kind has no namespaces.
+                    nullable: true
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+              truncated:
+                description: Whether there are more fields than a report has room for.
+                type: boolean
+            required:
+            - target
+            type: object
+        required:
+        - spec
+        title: RetentionReport
+        type: object
+    served: true
+    storage: true

@@ -18,6 +18,7 @@ pub mod policies;
 pub mod ready;
 pub mod registrar;
 pub mod registration;
+pub mod reports;
 pub mod request;
 pub mod status;
 pub mod stopped_writes;

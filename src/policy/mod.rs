@@ -5,6 +5,7 @@ pub mod files;
 mod hold_resource;
 mod holds;
 mod never_sent;
+mod report_resource;
 mod resource;
 mod store;
 #[cfg(test)]
@@ -17,6 +18,9 @@ pub use hold_resource::{
 };
 pub use holds::{HeldKind, Hold, HoldStore, ObjectId};
 pub use never_sent::{NeverSent, warn_if_never_sent};
+pub use report_resource::{
+    KEPT_BY_A_HOLD, KeptField, OverwrittenField, ReportSpec, ReportTarget, RetentionReport, report_name,
+};
 pub use resource::{PolicyStatus, RetentionPolicy};
 pub use store::{Origin, PolicyStore};
 pub use versions::{Mismatch, Moving};

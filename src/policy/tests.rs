@@ -20,7 +20,7 @@ fn names(text: &str) -> anyhow::Result<Vec<String>> {
 
 #[test]
 fn the_charts_crd_is_the_one_that_the_types_generate() {
-    let crds = [RetentionPolicy::crd(), super::RetentionHold::crd()];
+    let crds = [RetentionPolicy::crd(), super::RetentionHold::crd(), super::RetentionReport::crd()];
     let yaml = crds.map(|crd| serde_saphyr::to_string(&crd).unwrap()).join("---\n");
     let header = "# Generated from the types in src/policy: UPDATE_GENERATED=1 tests/run --lib";
     crate::files::generated::assert_current("charts/kube-retain/crd.yaml", &format!("{header}\n{yaml}"));

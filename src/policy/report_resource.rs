@@ -1,0 +1,117 @@
+//! The RetentionReport resource. The doc comments of its fields become the CRD's descriptions.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::holds::ObjectId;
+use crate::object::Fingerprint;
+
+/// The `rule` of a field that only a RetentionHold keeps. A policy's name cannot have capitals.
+pub const KEPT_BY_A_HOLD: &str = "RetentionHold";
+/// How long a report lists a field after it was last overwritten.
+pub const OVERWRITES_ARE_LISTED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// With the kind's length and a hash, this stays within the 253 characters of a name.
+const MAX_READABLE_NAME: usize = 200;
+
+/// The local changes of one object. It has paths and never values.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "kube-retain.dev",
+    version = "v1alpha1",
+    kind = "RetentionReport",
+    namespaced,
+    derive = "PartialEq",
+    doc = "A RetentionReport lists the local changes of one object that are kept or were overwritten. kube-retain writes it.",
+    printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.target.kind"}"#,
+    printcolumn = r#"{"name":"Target","type":"string","jsonPath":".spec.target.name"}"#,
+    printcolumn = r#"{"name":"Kept","type":"string","jsonPath":".spec.kept[0].path"}"#,
+    printcolumn = r#"{"name":"Held back","type":"string","jsonPath":".spec.kept[?(@.heldBack==true)].path"}"#,
+    printcolumn = r#"{"name":"Overwritten","type":"string","priority":1,"jsonPath":".spec.overwritten[0].path"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ReportSpec {
+    /// The object that the report is about.
+    pub target: ReportTarget,
+    /// The fields that differ from the hub's and stay so, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<KeptField>,
+    /// The fields whose local value a syncer overwrote in the last 30 days, latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overwritten: Vec<OverwrittenField>,
+    /// Whether there are more fields than a report has room for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReportTarget {
+    /// The group and version, such as apps/v1.
+    pub api_version: String,
+    /// The kind, such as Deployment.
+    pub kind: String,
+    /// The object's name.
+    pub name: String,
+    /// It is left out if the kind has no namespaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptField {
+    /// As kube-retain status prints it.
+    pub path: String,
+    /// What keeps it: a policy's name, keep for the annotation, or RetentionHold.
+    pub rule: String,
+    /// Whether the hub has changed the field too, and that change has not arrived.
+    #[serde(default)]
+    pub held_back: bool,
+    /// When the hub's change was first held back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_back_since: Option<Time>,
+    /// Who made the change. It is left out if the webhook did not see that write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// Since when the field has differed from the hub's.
+    pub since: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct OverwrittenField {
+    /// As kube-retain status prints it.
+    pub path: String,
+    /// How often a syncer overwrote a local value.
+    pub count: u32,
+    /// When it last did.
+    pub last: Time,
+    /// Who had set that value. It is left out if the webhook did not see that write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+}
+
+impl ReportTarget {
+    pub fn id(&self) -> ObjectId {
+        ObjectId::new(&self.api_version, &self.kind, self.namespace.as_deref().unwrap_or_default(), &self.name)
+    }
+}
+
+impl OverwrittenField {
+    pub fn is_recent(&self, now: Timestamp) -> bool {
+        self.last.0.duration_until(now) < OVERWRITES_ARE_LISTED_FOR
+    }
+}
+
+/// As in `deployment-web-1f0c9a7e52b3d846`. The hash tells apart what the rest cannot spell, such as the ClusterRoles
+/// `a:b` and `a-b`, or kinds of one name in two groups.
+pub fn report_name(ObjectId { group, kind, namespace, name }: &ObjectId) -> String {
+    let words = kind.chars().chain(['-']).chain(name.chars()).take(MAX_READABLE_NAME);
+    let readable =
+        String::from_iter(words.map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' }));
+    let hash = Fingerprint::EMPTY.then(group).then(kind).then(namespace).then(name).to_bytes();
+    format!("{readable}-{}", String::from_iter(hash.iter().take(8).map(|byte| format!("{byte:02x}"))))
+}
