@@ -1,5 +1,7 @@
 //! The command line, one file a command.
 
+mod chooser;
+mod clusters;
 mod connection;
 mod doctor;
 mod explain;
@@ -14,11 +16,14 @@ mod reference;
 mod release;
 mod serve;
 mod status;
+mod suggest;
 mod survey;
 mod terminal;
 mod test;
 mod values;
+mod wait;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -49,6 +54,10 @@ enum Command {
     Explain(Box<explain::Explain>),
     /// Show what differs from the hub now, and what is on hold
     Status(Box<status::Status>),
+    /// Wait until the hub's current manifest has arrived in every member
+    Wait(Box<wait::Wait>),
+    /// Print policies that keep what was overwritten, or differs with no rule
+    Suggest(Box<suggest::Suggest>),
     /// Stop syncers from changing or deleting objects for a while
     Hold(hold::Hold),
     /// Print what makes local changes the hub's own
@@ -73,7 +82,8 @@ pub fn run() -> ExitCode {
     if Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-retain") {
         command = command.bin_name("kubectl retain");
     }
-    let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
+    let matches = command.get_matches_from(with_subcommand_first(std::env::args_os().collect()));
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match execute(cli.command) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
@@ -87,6 +97,25 @@ pub fn run() -> ExitCode {
             ExitCode::from(BAD_INPUT)
         }
     }
+}
+
+/// kubectl takes `--context`, `--kubeconfig` and `-n` before its subcommand too, and aliases rely on that.
+fn with_subcommand_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    const FLAGS: [&str; 4] = ["--context", "--kubeconfig", "--namespace", "-n"];
+    let mut position = 1;
+    while let Some(word) = arguments.get(position).map(|word| word.to_string_lossy()) {
+        if FLAGS.contains(&&*word) {
+            position += 2;
+        } else if word.starts_with("-n") || word.split_once('=').is_some_and(|(flag, _)| FLAGS.contains(&flag)) {
+            position += 1;
+        } else {
+            break;
+        }
+    }
+    if let Some(up_to_the_subcommand) = arguments.get_mut(1..=position) {
+        up_to_the_subcommand.rotate_right(1);
+    }
+    arguments
 }
 
 fn command() -> clap::Command {
@@ -117,6 +146,8 @@ fn execute(command: Command) -> Result<bool> {
         Command::Hold(hold) => runtime.block_on(hold.run(out)).map(|()| true),
         Command::Export(export) => runtime.block_on(export.run(out)),
         Command::Status(status) => runtime.block_on(status.run(out)),
+        Command::Wait(wait) => runtime.block_on(wait.run(out)),
+        Command::Suggest(suggest) => runtime.block_on(suggest.run(out)),
         Command::Release(release) => runtime.block_on(release.run(out)),
         Command::Test(test) => test.run(out),
         Command::Doctor(doctor) => runtime.block_on(doctor.run(out)),

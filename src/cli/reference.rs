@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use clap::{Arg, Args, Command};
 
+use super::chooser::ObjectOptions;
 use super::connection::ClusterOptions;
 use super::installation::InstallationOptions;
 use super::options::RuleOptions;
@@ -15,6 +16,8 @@ const INTRODUCTION: &str = "\
 
 Exit codes: 0 if all is well, 1 for a denial, a failed check or a result that is incomplete, 2 for bad input.
 Output is coloured on a terminal unless `NO_COLOR` is set. Linked as `kubectl-retain` on `PATH`, the program is `kubectl retain`.
+
+As with kubectl, `--context`, `--kubeconfig` and `-n` may also stand before the command. In a diff, `-` is the hub's value and `+` is this cluster's.
 
 Every flag of `serve` is also a variable: `--log-level` is `KUBE_RETAIN_LOG_LEVEL`. Where the flag repeats, the variable takes commas.
 ";
@@ -49,6 +52,7 @@ fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
 #[test]
 fn the_reference_is_up_to_date() {
     let shared = [
+        ObjectOptions::augment_args(Command::new("Objects")),
         RuleOptions::augment_args(Command::new("Rules")),
         InstallationOptions::augment_args(ClusterOptions::augment_args(Command::new("Cluster"))),
     ];

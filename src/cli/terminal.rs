@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
+use jiff::SignedDuration;
 
 use crate::object::{FieldPath, Json, Object};
 use crate::policy::NeverSent;
@@ -36,7 +37,7 @@ pub fn note(text: impl Display) {
 }
 
 /// How many objects a command names before it only counts the rest.
-const SCREENFUL: usize = 10;
+pub const SCREENFUL: usize = 10;
 
 /// The first of a long list of lines, and then one such as `... and 4990 more`.
 pub fn abridged(lines: impl IntoIterator<Item = String>) -> Vec<String> {
@@ -44,6 +45,31 @@ pub fn abridged(lines: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut shown: Vec<_> = lines.by_ref().take(SCREENFUL).collect();
     shown.extend(Some(lines.count()).filter(|rest| *rest > 0).map(|rest| format!("... and {rest} more")));
     shown
+}
+
+/// How many columns a line may have. There is no limit in a pipe, unless `COLUMNS` sets one.
+pub fn width() -> Option<usize> {
+    let of_terminal = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| usize::from(width.0));
+    std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok())
+        .or_else(of_terminal)
+        .filter(|width| *width > 0)
+}
+
+/// In one unit, as kubectl shows an age.
+pub fn roughly(duration: SignedDuration) -> String {
+    match duration.as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        120..7200 => format!("{}m", duration.as_mins()),
+        7200..172_800 => format!("{}h", duration.as_hours()),
+        _ => format!("{}d", duration.as_hours() / 24),
+    }
+}
+
+/// As in `1 object` and `2 objects`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A line such as `Placing holds: 120 of 5000` on standard error, if that is a terminal. It is erased at the end.
@@ -97,7 +123,8 @@ pub fn note_if_never_sent(policy: &Policy) {
     }
 }
 
-/// The two values of one field.
+/// The two values of one field. In every command `-` is the value that was asked for, which is the hub's or a test's,
+/// and `+` is the one that stands in its place.
 pub struct DiffLines<'s, 'a> {
     pub minus: Option<&'s Json<'a>>,
     pub plus: Option<&'s Json<'a>>,

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
+use super::keepers::name_keepers;
 use crate::object::digest::has_digest;
 use crate::object::{FieldPath, Fingerprint, Json, REPLICAS, Selection};
 use crate::retain::baseline::coverage::InBaseline;
@@ -30,7 +31,7 @@ pub struct Difference<'a> {
     pub manager: Option<String>,
     /// When that manager last wrote to the object.
     pub since: Option<Timestamp>,
-    /// The rule that keeps it. With none, the syncer's next write may undo it.
+    /// The rule that would keep it now. With none, the syncer's next write may undo it.
     pub rule: Option<RuleId>,
     /// Whether the hub has changed the field since, and the local value stayed.
     pub is_held_back: bool,
@@ -46,7 +47,7 @@ pub enum HubValue<'a> {
     Unknown,
 }
 
-/// The baseline names its own rules, so the policies matter only for what it does not cover.
+/// The baseline and the owners tell what differs. Only today's rules tell what is kept.
 pub fn differences<'a>(stored: &StoredObject<'_, 'a>) -> Vec<Difference<'a>> {
     let StoredObject { object, evidence } = stored;
     let plan = Plan::new(evidence);
@@ -63,13 +64,13 @@ pub fn differences<'a>(stored: &StoredObject<'_, 'a>) -> Vec<Difference<'a>> {
         let covering = baseline.own_rules();
         let keeping = covering.iter().filter(|(id, _)| !plan.annotations.skips(id));
         let keeping: Vec<_> = keeping.map(|(id, rule)| Named { id: id.clone(), rule }).collect();
-        collector.add_covered(local_changes(baseline, &keeping, &object.body, evidence), Some);
+        collector.add_covered(local_changes(baseline, &keeping, &object.body, evidence));
 
         // A skipped rule covers fields that it does not keep. So does one for a single manager's fields.
         let for_anyone: Vec<_> =
             covering.iter().map(|(id, rule)| (id, Rule { managers: None, ..rule.clone() })).collect();
         let for_anyone: Vec<_> = for_anyone.iter().map(|(id, rule)| Named { id: (*id).clone(), rule }).collect();
-        collector.add_covered(local_changes(baseline, &for_anyone, &object.body, evidence), |_| None);
+        collector.add_covered(local_changes(baseline, &for_anyone, &object.body, evidence));
         for named in &for_anyone {
             let _ = evidence.context.effort.spend_on(|budget| {
                 named.rule.path.add_to(&mut collector.covered, 0, &object.body, &object.body, budget)
@@ -89,6 +90,7 @@ pub fn differences<'a>(stored: &StoredObject<'_, 'a>) -> Vec<Difference<'a>> {
 
     let mut found = collector.found;
     found.retain(|one| one.rule != Some(RuleId::Builtin(Builtin::Revision)));
+    name_keepers(stored, &mut found);
     found
 }
 
@@ -130,10 +132,9 @@ impl<'s, 'w, 'a> Collector<'s, 'w, 'a> {
         }
     }
 
-    /// `keeper` turns the rule that covers a field into the one that keeps it.
-    fn add_covered(&mut self, covered: Vec<Kept<'a>>, keeper: fn(RuleId) -> Option<RuleId>) {
+    fn add_covered(&mut self, covered: Vec<Kept<'a>>) {
         let start = self.found.len();
-        for Kept { path, value, written, rule, .. } in covered {
+        for Kept { path, value, written, .. } in covered {
             let parent = path
                 .parent()
                 .zip(self.evidence.baseline.as_ref())
@@ -152,7 +153,7 @@ impl<'s, 'w, 'a> Collector<'s, 'w, 'a> {
                 self.found.iter_mut().take_while(|one| one.rule.as_ref().is_some_and(RuleId::is_builtin));
             match by_builtins.find(|one| one.path.fingerprint() == path.fingerprint()) {
                 Some(named) => named.hub = hub,
-                None => self.add(path, value, hub, keeper(rule)),
+                None => self.add(path, value, hub, None),
             }
         }
         self.close(start);

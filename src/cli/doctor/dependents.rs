@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::findings::{Finding, flags_unknown, note};
+use crate::cli::chooser::Choice;
 use crate::cli::installation::{Installation, Setup};
 use crate::cli::survey::Compared;
 use crate::cli::survey::cluster::{InFleet, Scope, survey_cluster};
@@ -60,7 +61,7 @@ pub async fn find(
     };
     let client = &installation.client;
     let own_namespace = namespace.unwrap_or(client.default_namespace());
-    let scope = Scope { object: None, own_namespace, has_all_namespaces: namespace.is_none() };
+    let scope = Scope { choice: &Choice::default(), own_namespace, has_all_namespaces: namespace.is_none() };
     let collect = |Compared { kind, stored, differences, hold, .. }: Compared<'_, '_, '_>| {
         let object = stored.object;
         let mut kept: Vec<_> = differences.iter().filter_map(KeptField::of).collect();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::Explain;
@@ -51,14 +51,15 @@ pub enum ObservedSource<'s> {
 
 /// The objects of `--desired`, each with its other versions.
 pub async fn from_desired(file: &Path, options: &Explain, mut stored: ObservedSource<'_>) -> Result<Vec<ObjectTexts>> {
-    let namespace = options.namespace.as_deref();
+    let namespace = options.objects.namespace.as_deref();
     let mut desired = manifests::read(file)?;
     let compares_works = matches!(stored, ObservedSource::InFile(objects) if objects.iter().any(manifests::is_a_work));
     if !compares_works {
         desired = manifests::unpack_works(desired)?;
     }
-    if let Some(name) = &options.object {
-        pick(name, namespace, &mut desired, &mut stored).await?;
+    if !options.objects.is_empty() {
+        let name = options.objects.choice()?.only().context("with --desired, name one object as KIND/NAME, or none")?;
+        pick(&name, namespace, &mut desired, &mut stored).await?;
     }
 
     let observed = match stored {
@@ -133,12 +134,16 @@ fn among(others: &[Value], which: &str, desired: &[Value], namespace: Option<&st
 }
 
 /// A stored object, and the write with which its syncer would repeat the hub's last manifest.
-pub fn from_stored<'a>(stored: &StoredObject<'_, 'a>, differences: &[Difference<'a>]) -> ObjectTexts {
+pub fn from_stored<'a>(
+    stored: &StoredObject<'_, 'a>,
+    differences: &[Difference<'a>],
+    has_all_policies: bool,
+) -> ObjectTexts {
     let mut remarks = Vec::new();
     for Difference { path, hub, manager, rule, is_held_back, .. } in differences {
         if *is_held_back {
             remarks.push(format!("the hub has changed {path}, and that is held back"));
-        } else if !hub.is_known() && rule.is_none() {
+        } else if !hub.is_known() && rule.is_none() && has_all_policies {
             let manager = manager.as_deref().unwrap_or("someone here");
             remarks.push(format!("no rule keeps {path}, which {manager} set: the hub's value lands, if it has one"));
         }

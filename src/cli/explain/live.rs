@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use kube::Client;
 use serde_json::Value;
 
 use super::manifests::{namespace_of, text};
+use crate::cli::chooser::Choice;
 use crate::cluster::check::{DryRuns, NoVerdict};
 use crate::cluster::holds;
 use crate::cluster::kinds::{Kind, Kinds};
@@ -44,13 +45,12 @@ impl Live {
         name.kind.find(&mut self.kinds, self.registration.as_deref()).await
     }
 
-    pub async fn named(&mut self, name: &ObjectName, namespace: Option<&str>) -> Result<String> {
-        let kind = self.kind_of(name).await?;
-        let namespace = namespace.unwrap_or(self.client.default_namespace());
-        match kind.get_json(&self.client, namespace, &name.name).await? {
-            Some(json) => Ok(json),
-            None => bail!(kind.no_such(namespace, &name.name)),
+    pub async fn chosen(&self, choice: &Choice, namespace: Option<&str>) -> Result<Vec<String>> {
+        let mut objects = Vec::new();
+        for chosen in choice.in_cluster(&self.client, self.registration.as_deref()).await? {
+            objects.extend(chosen.read(&self.client, namespace.unwrap_or(self.default_namespace())).await?);
         }
+        Ok(objects)
     }
 
     /// The stored version of a manifest.

@@ -10,19 +10,19 @@ mod review;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
 use self::inputs::{ObjectTexts, Objects, ObservedSource};
 use self::live::Live;
 use self::objects::Format;
 use self::output::Output;
+use super::chooser::ObjectOptions;
 use super::connection::ClusterOptions;
 use super::installation::{InstallationOptions, Rules, Setup};
 use super::options::RuleOptions;
 use super::terminal::{note, note_if_never_sent};
 use crate::cluster::autoscalers::Autoscalers;
-use crate::cluster::object_name::ObjectName;
 use crate::files::documents::Source;
 use crate::object::{MANAGED_FIELDS, Object};
 use crate::retain::review::outcome::Outcome;
@@ -32,12 +32,9 @@ use crate::server::admission::{Request, RequestKind};
 
 #[derive(Args)]
 pub struct Explain {
-    /// A stored object, such as deployment/web, for the write that repeats the hub's last manifest. With --desired, the
-    /// one object in that file to explain
-    #[arg(value_name = "KIND/NAME", conflicts_with = "review")]
-    object: Option<ObjectName>,
-    /// The objects that the syncer writes, or Karmada's Works, in YAML or JSON; - for standard input
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["review", "object"])]
+    /// The objects that the syncer writes, or Karmada's Works, in YAML or JSON; - for standard input. KIND/NAME picks
+    /// one of them. Without it, the write repeats the hub's last manifest for the stored objects that are named
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["review", "words"])]
     desired: Option<PathBuf>,
     /// The stored objects, from kubectl get --show-managed-fields. Without it, they and the webhook's flags and
     /// policies are read from the cluster
@@ -48,20 +45,19 @@ pub struct Explain {
     previous: Option<PathBuf>,
     /// An AdmissionReview, in place of --desired and --observed. The webhook's flags and policies are read if there is
     /// a cluster
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["desired", "observed", "previous", "user", "field_manager", "namespace"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["desired", "observed", "previous", "user", "field_manager", "namespace", "words", "selector"])]
     review: Option<PathBuf>,
     /// What to print: the kept fields, the resulting object, or the JSONPatch. Only diff hides a Secret's values
     #[arg(short, long, value_name = "FORMAT", default_value = "diff")]
     output: Format,
-    /// The namespace of desired objects that name none
-    #[arg(short, long, value_name = "NAME")]
-    namespace: Option<String>,
     /// The user who writes. Without it, the writer is taken to be a syncer
     #[arg(long = "as", value_name = "USER")]
     user: Option<String>,
     /// The field manager that the write names
     #[arg(long, value_name = "NAME")]
     field_manager: Option<String>,
+    #[command(flatten)]
+    objects: ObjectOptions,
     #[command(flatten)]
     rules: RuleOptions,
     #[command(flatten)]
@@ -101,10 +97,17 @@ impl Explain {
 
         let client = self.cluster.connect().await.context("without --observed, explain reads the cluster")?;
         let (rules, mut live) = self.read_rules(client, given).await?;
-        let all = match (&self.desired, &self.object) {
-            (Some(file), _) => inputs::from_desired(file, &self, ObservedSource::InCluster(&mut live)).await?,
-            (None, Some(name)) => vec![rules.next_write(&live.named(name, self.namespace.as_deref()).await?)?],
-            (None, None) => bail!("give KIND/NAME, --desired or --review"),
+        let all = match &self.desired {
+            Some(file) => inputs::from_desired(file, &self, ObservedSource::InCluster(&mut live)).await?,
+            None => {
+                let choice = self.objects.choice()?;
+                let mut stored = live.chosen(&choice, self.objects.namespace.as_deref()).await?;
+                let is_synced =
+                    |text: &String| Object::parse(text).is_ok_and(|object| rules.stored(&object).is_synced());
+                stored.retain(|text| choice.has_names() || is_synced(text));
+                ensure!(!stored.is_empty(), "found no such object that a syncer writes");
+                stored.iter().map(|text| rules.next_write(text)).collect::<Result<_>>()?
+            }
         };
         self.explain_all(&all, &rules, Some(&mut live), out).await
     }
@@ -115,7 +118,7 @@ impl Explain {
         if is_about_a_stored_object {
             setup = setup.or_every_syncer();
         }
-        let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
+        let namespace = self.objects.namespace_in(&client);
         let autoscalers = setup.autoscalers(&client, Some(namespace).filter(|_| is_about_a_stored_object)).await?;
         setup.notes.iter().for_each(note);
         let live = Live::new(client, setup.registration.clone());
@@ -205,6 +208,7 @@ impl Explain {
         let output = Output {
             settings: &rules.settings,
             policies: &rules.policies,
+            has_all_policies: rules.has_all_policies,
             field_manager: self.field_manager.as_deref(),
         };
         objects::print(all, self.output, &output, out)

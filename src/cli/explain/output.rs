@@ -18,6 +18,8 @@ use crate::telemetry::report::object_name;
 pub struct Output<'s> {
     pub settings: &'s Settings,
     pub policies: &'s Policies,
+    /// If not, a policy that the user may not read could keep what seems to be lost.
+    pub has_all_policies: bool,
     pub field_manager: Option<&'s str>,
 }
 
@@ -41,6 +43,9 @@ impl Output<'_> {
                 "  Both sides changed what is held back. To take the hub's side, use kube-retain release with its path."
             )?;
             writeln!(out, "  To keep the local side, give the hub the same value: kube-retain export prints it.")?;
+        }
+        if !self.has_all_policies {
+            return write_what_may_be_kept(outcome, out);
         }
         if outcome.kept.is_empty() {
             write_unkept_changes(outcome, object.kind(), out)?;
@@ -113,7 +118,7 @@ fn write_unkept_changes(outcome: &Outcome<'_>, kind: &str, out: &mut impl Write)
     }
     for change in changes {
         writeln!(out, "  {NOTE}changed to fit the hub's manifest:{NOTE:#} {}", change.path)?;
-        write_difference(out, kind, &change.path, DiffLines { minus: change.was.as_ref(), plus: change.value() })?;
+        write_difference(out, kind, &change.path, DiffLines { minus: change.value(), plus: change.was.as_ref() })?;
     }
     Ok(())
 }
@@ -134,6 +139,13 @@ fn write_passed(outcome: &Outcome<'_>, out: &mut impl Write) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn write_what_may_be_kept(outcome: &Outcome<'_>, out: &mut impl Write) -> io::Result<()> {
+    for field in &outcome.reverted {
+        writeln!(out, "  {NOTE}not known:{NOTE:#} {}", field.path)?;
+    }
+    writeln!(out, "  A policy that you may not read could keep more.")
 }
 
 fn write_overwritten(outcome: &Outcome<'_>, out: &mut impl Write) -> io::Result<()> {

@@ -18,7 +18,12 @@ use crate::telemetry::report::object_name;
 
 impl Rules {
     pub fn for_showing(setup: Setup, autoscalers: Autoscalers) -> Self {
-        Self { settings: setup.rules.settings_for_showing(), policies: Policies::new(setup.policies), autoscalers }
+        Self {
+            settings: setup.rules.settings_for_showing(),
+            policies: Policies::new(setup.policies),
+            has_all_policies: setup.has_all_policies,
+            autoscalers,
+        }
     }
 
     /// With a cluster, its API server checks the merge, and `caveats` gets why the result may yet differ.
@@ -58,6 +63,6 @@ impl Rules {
             "no syncer writes {}; name its manager with --syncer-manager, or give a manifest as --desired",
             object_name(&object)
         );
-        Ok(inputs::from_stored(&stored, &differences(&stored)))
+        Ok(inputs::from_stored(&stored, &differences(&stored), self.has_all_policies))
     }
 }

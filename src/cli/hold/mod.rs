@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use clap::builder::NonEmptyStringValueParser;
 use jiff::SignedDuration;
 
 use self::placing::Placing;
-use self::targets::{Cluster, TargetOptions};
+use self::targets::Cluster;
+use super::chooser::ObjectOptions;
 use super::connection::ClusterOptions;
 use super::installation::InstallationOptions;
 use super::values::duration_of_a_hold;
@@ -26,8 +26,6 @@ use crate::cluster::request::if_allowed;
 
 #[derive(Args)]
 pub struct Hold {
-    #[command(flatten)]
-    targets: TargetOptions,
     /// How long from now, such as 30m or 4h. A hold that already lasts longer is not shortened
     #[arg(long = "for", value_name = "DURATION", value_parser = duration_of_a_hold, required_unless_present = "end")]
     duration: Option<SignedDuration>,
@@ -37,9 +35,8 @@ pub struct Hold {
     /// End the holds, and make Karmada sync. What a rule keeps stays
     #[arg(long, conflicts_with_all = ["duration", "reason"])]
     end: bool,
-    /// The objects' namespace, if not the context's
-    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    namespace: Option<String>,
+    #[command(flatten)]
+    objects: ObjectOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -48,9 +45,9 @@ pub struct Hold {
 
 impl Hold {
     pub async fn run(self, out: &mut impl Write) -> Result<()> {
-        let wanted = self.targets.parse()?;
+        let wanted = self.objects.explicit_choice()?;
         let client = &self.cluster.connect().await?;
-        let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
+        let namespace = self.objects.namespace_in(client);
         let registration = if_allowed(Registration::find(client, &self.installation.webhook_config).await)?.flatten();
         ensure!(
             !registration.as_ref().is_some_and(Registration::is_switched_off),
@@ -62,6 +59,6 @@ impl Hold {
         };
         let placing = Placing { cluster: &cluster, duration, reason: self.reason.as_deref() };
         placing.place(&cluster.to_hold(&wanted).await?, out).await?;
-        Ok(writeln!(out, "To end it sooner: kube-retain hold {} --end --namespace {namespace}", self.targets)?)
+        Ok(writeln!(out, "To end it sooner: kube-retain hold {} --end --namespace {namespace}", self.objects)?)
     }
 }

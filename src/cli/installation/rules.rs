@@ -9,6 +9,8 @@ use crate::retain::rule::settings::Settings;
 pub struct Rules {
     pub settings: Settings,
     pub policies: Policies,
+    /// It is false if the user may not read some.
+    pub has_all_policies: bool,
     pub autoscalers: Autoscalers,
 }
 

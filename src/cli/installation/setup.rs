@@ -22,6 +22,8 @@ pub struct Setup {
     /// Whether there were installed ones to read.
     has_installed_flags: bool,
     pub policies: Vec<Arc<Policy>>,
+    /// It is false if the user may not read some.
+    pub has_all_policies: bool,
     pub registration: Option<Arc<Registration>>,
     /// What the user should know before trusting the answer.
     pub notes: Vec<String>,
@@ -34,6 +36,7 @@ impl Setup {
             rules: rules.clone(),
             has_installed_flags: false,
             policies: policies.to_vec(),
+            has_all_policies: true,
             registration: None,
             notes: Vec::new(),
         }
@@ -57,6 +60,7 @@ impl Setup {
             unread.push("the webhook's installation");
         }
         if !unread.is_empty() {
+            self.has_all_policies = false;
             self.notes.push(format!("you may not read {}, so some rules may be missing here", unread.join(" or ")));
         }
         Ok(self)
@@ -107,7 +111,12 @@ impl Setup {
     /// For the objects of one namespace, or of all.
     pub async fn rules_for(&mut self, client: &Client, namespace: Option<&str>) -> Result<Rules, ApiError> {
         let autoscalers = self.autoscalers(client, namespace).await?;
-        Ok(Rules { settings: self.rules.settings(), policies: Policies::new(self.policies.clone()), autoscalers })
+        Ok(Rules {
+            settings: self.rules.settings(),
+            policies: Policies::new(self.policies.clone()),
+            has_all_policies: self.has_all_policies,
+            autoscalers,
+        })
     }
 
     /// None unless autoscaled replicas are retained.

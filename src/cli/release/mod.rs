@@ -1,192 +1,102 @@
-//! `kube-retain release`: ends an object's holds, and hands its local changes back to the hub.
+//! `kube-retain release`: ends objects' holds, and hands their local changes back to the hub.
 
+mod cluster;
 mod output;
 mod target;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use clap::builder::NonEmptyStringValueParser;
-use jiff::{SignedDuration, Timestamp};
-use kube::api::DeleteParams;
-use kube::{Api, Client};
 
-use self::output::Output;
-use self::target::{Target, WriteResult};
-use super::connection::ClusterOptions;
+use self::cluster::{Tally, release_in};
+use super::chooser::ObjectOptions;
+use super::clusters::{Clusters, in_each_member, write_unreached};
 use super::given_path::GivenPath;
-use super::hold::ending::{ATTEMPTS, end_holds};
-use super::installation::{InstallationOptions, Setup};
-use super::options::RuleOptions;
-use super::terminal::note;
-use crate::cluster::fleet::is_hub;
-use crate::cluster::kinds::Kinds;
-use crate::cluster::missed_writes;
-use crate::cluster::object_name::ObjectName;
-use crate::cluster::request::{self, if_allowed};
-use crate::drift::differences::Difference;
-use crate::drift::differences::differences;
-use crate::drift::release::ReleaseResult;
-use crate::object::{Json, Object};
-use crate::policy::{ObjectId, RetentionHold};
-use crate::telemetry::report::object_name;
+use super::terminal::{counted, plain};
 
 #[derive(Args)]
 pub struct Release {
-    /// The object, such as deployment/web
-    #[arg(value_name = "KIND/NAME")]
-    object: ObjectName,
-    /// A field as status prints it, or any path above it. With none, any hold ends and all is handed back but restart
-    /// stamps, reload markers, empty structs, and a controller's fields that no rule keeps
-    #[arg(value_name = "PATH", value_parser = GivenPath::parse)]
+    /// A field as status prints it, or any path above it. Repeats, and may also follow a single KIND/NAME. With none,
+    /// any hold ends and all is handed back but restart stamps, reload markers, empty structs, and a controller's
+    /// fields that no rule keeps
+    #[arg(long = "path", value_name = "PATH", value_parser = GivenPath::parse)]
     paths: Vec<GivenPath>,
+    /// Hand back only conflicts, where a change from the hub is held back. Holds stay
+    #[arg(long)]
+    held_back: bool,
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// The object's namespace, if not the context's
-    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    namespace: Option<String>,
     #[command(flatten)]
-    rules: RuleOptions,
+    objects: ObjectOptions,
     #[command(flatten)]
-    cluster: ClusterOptions,
-    #[command(flatten)]
-    installation: InstallationOptions,
+    clusters: Clusters,
 }
 
 impl Release {
     /// Whether all that was asked for could be done.
-    pub async fn run(self, out: &mut impl Write) -> Result<bool> {
-        let given = Setup::given(&self.rules, &self.rules.load_policies()?);
-        let client = self.cluster.connect().await?;
-        let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
-        ensure!(
-            !if_allowed(is_hub(&client).await)?.unwrap_or(false),
-            "this is a Karmada hub, whose objects are the source; run release in the member"
-        );
-        let mut setup = given.in_cluster(&client, &self.installation).await?.or_every_syncer();
-        let kind = self.object.kind.find(&mut Kinds::new(&client), setup.registration.as_deref()).await?;
-        let name = &self.object.name;
-        let id = ObjectId::new(&kind.resource.api_version, &kind.resource.kind, namespace, name);
-        let api = Api::<RetentionHold>::namespaced(client.clone(), namespace);
-        let holds = if_allowed(request::list(api.clone()).await)?;
-        if holds.is_none() {
-            note("you may not list RetentionHolds, so any hold stays");
-        }
-        let holds: Vec<_> = holds.into_iter().flatten().filter(|hold| hold.target() == id).collect();
-        let write_stopped_at = if kind.is_namespaced { write_stopped_at(&client, &id, &holds).await? } else { None };
-        let target = Target {
-            rules: setup.rules_for(&client, Some(namespace)).await?,
-            client: &client,
-            kind,
-            namespace,
-            name,
-            write_stopped_at,
-            is_dry_run: self.dry_run,
+    pub async fn run(mut self, out: &mut impl Write) -> Result<bool> {
+        self.paths.extend(self.objects.take_paths()?);
+        let (choice, given) = (self.objects.explicit_choice()?, self.clusters.given()?);
+        let (tallies, unreached) = if self.clusters.fleet {
+            let fleet = self.clusters.connect_to_hub().await?;
+            let (answers, unreached) = in_each_member(&fleet, async |member| {
+                let mut text = Vec::new();
+                let tally = release_in(&member.client, Some(&member.name), &self, &choice, &given, &mut text).await;
+                // A member may fail after some of its objects were released, and the user must hear of those.
+                if tally.is_err() && !text.is_empty() {
+                    write_members_lines(&member.name, &text, &mut anstream::stderr())?;
+                }
+                Ok((member.name.clone(), text, tally?))
+            })
+            .await;
+            answers.iter().try_for_each(|(member, text, _)| write_members_lines(member, text, out))?;
+            (answers.into_iter().map(|(.., tally)| tally).collect(), unreached)
+        } else {
+            let client = self.clusters.connect_to_one().await?;
+            (vec![release_in(&client, None, &self, &choice, &given, &mut *out).await?], Vec::new())
         };
-        setup.notes.iter().for_each(note);
+        write_unreached(&unreached, out)?;
 
-        // The hold ends first, and even for someone who has no right to the object itself.
-        let mut output = Output { out, is_dry_run: self.dry_run };
-        let ended = if self.paths.is_empty() { holds.len() } else { 0 };
-        let params = DeleteParams { dry_run: self.dry_run, ..DeleteParams::default() };
-        end_holds(&api, holds.iter().take(ended), &params, &mut output.out).await?;
-        let text = match target.read().await {
-            Ok(Some(text)) => text,
-            Ok(None) if ended > 0 => return Ok(true),
-            Ok(None) => bail!(target.kind.no_such(namespace, name)),
-            Err(error) if error.is_forbidden() && ended > 0 => {
-                note(format_args!("nothing is handed back, and Karmada syncs only at its next retry: {error}"));
-                return Ok(false);
+        let sum = |count: fn(&Tally) -> usize| tallies.iter().map(count).sum::<usize>();
+        let (found, released, failed) = (sum(|one| one.found.len()), sum(|one| one.released), sum(|one| one.failed));
+        if unreached.is_empty() {
+            let names = BTreeSet::from_iter(tallies.iter().flat_map(|tally| &tally.found));
+            let mut named = choice.wanted.iter().filter_map(|wanted| Some((&wanted.kind.0, wanted.name.as_ref()?)));
+            if let Some((kind, name)) = named.find(|(_, name)| !names.contains(name)) {
+                bail!("no member has {kind}/{name} from a syncer");
             }
-            Err(error) => bail!(error),
-        };
-        if ended > 0 && !target.rules.stored(&Object::parse(&text)?).is_synced() {
-            return Ok(true);
-        }
-        let is_complete = self.hand_back(&target, text, &mut output).await?;
-
-        let mut staying =
-            holds.iter().skip(ended).filter_map(|hold| hold.check_new(Timestamp::now(), SignedDuration::MAX).ok());
-        if let Some(hold) = staying.next() {
-            note(format_args!("the object is still {hold}. To end that: kube-retain hold {} --end", self.object));
-        }
-        output.finish()?;
-        Ok(is_complete)
-    }
-
-    /// `text` is the object as it was first read. If a write conflicts, it is read again.
-    async fn hand_back(&self, target: &Target<'_>, mut text: String, output: &mut Output<impl Write>) -> Result<bool> {
-        let mut first_seen: Option<Vec<Seen>> = None;
-        for _ in 0..ATTEMPTS {
-            let object = Object::parse(&text)?;
-            let name = object_name(&object);
-            let stored = target.rules.stored(&object);
-            ensure!(stored.is_synced(), "no syncer writes {name}; if one does, name it with --syncer-manager");
-            let all = differences(&stored);
-            self.check_paths(&object, &all)?;
-            let (chosen, others): (Vec<_>, Vec<_>) = all.into_iter().partition(|one| self.chooses(one, &object));
-
-            let seen: Vec<_> = chosen.iter().map(Seen::of).collect();
-            let first_seen = first_seen.get_or_insert_with(|| seen.clone());
-            if let Some(new) = seen.iter().find(|one| !first_seen.contains(one)) {
-                bail!(
-                    "{} of {name} has just been changed, so nothing is handed back; look again with status",
-                    new.path
+            let used = BTreeSet::from_iter(tallies.iter().flat_map(|tally| &tally.used_paths));
+            for path in &self.paths {
+                ensure!(
+                    used.contains(&path.text) || failed > 0,
+                    "nothing at or under {} differs from the hub",
+                    path.text
                 );
             }
-            if let WriteResult::Done(results) = target.release(&stored, &chosen, &others).await? {
-                output.handed_back(&object, &chosen, &results)?;
-                if self.paths.is_empty() {
-                    output.left_alone(&others)?;
-                }
-                return Ok(results.iter().all(ReleaseResult::is_handed_back));
-            }
-            let Some(again) = target.read().await? else { bail!("{name} has just been deleted") };
-            text = again;
         }
-        bail!("{} keeps changing, so nothing is handed back; try again", self.object)
-    }
-
-    fn chooses<'a>(&self, difference: &Difference<'a>, object: &Object<'a>) -> bool {
-        if self.paths.is_empty() {
-            !difference.is_a_trace_of_a_restart() && !difference.may_be_a_controllers()
-        } else {
-            self.paths.iter().any(|given| given.selects(difference, object))
+        if self.clusters.fleet || choice.only().is_none() {
+            let verb = if self.dry_run { "Would release" } else { "Released" };
+            writeln!(out, "{verb} {released} of {}.", counted(found, "synced object"))?;
         }
+        if self.dry_run {
+            writeln!(out, "This was a dry run: nothing has changed.")?;
+        }
+        Ok(failed == 0 && unreached.is_empty())
     }
 
-    fn check_paths<'a>(&self, object: &Object<'a>, differences: &[Difference<'a>]) -> Result<()> {
-        let matches_nothing = |given: &&GivenPath| !differences.iter().any(|one| given.selects(one, object));
-        let Some(idle) = self.paths.iter().find(matches_nothing) else { return Ok(()) };
-        let name = object_name(object);
-        ensure!(!differences.is_empty(), "nothing in {name} differs from the hub");
-        let paths: Vec<_> = differences.iter().map(|one| format!("\n  {}", one.path)).collect();
-        bail!("nothing at or under {} differs from the hub. In {name}, these do:{}", idle.text, paths.concat())
+    /// Whether holds end, and all that is local goes.
+    fn takes_everything(&self) -> bool {
+        self.paths.is_empty() && !self.held_back
     }
 }
 
-/// A hold's status has its syncer's last write, so no sync is later than that. Of a deleted hold only an Event is left.
-async fn write_stopped_at(client: &Client, id: &ObjectId, holds: &[RetentionHold]) -> Result<Option<Timestamp>> {
-    if holds.iter().any(RetentionHold::has_stopped_a_write) {
-        return Ok(Some(Timestamp::MAX));
-    }
-    Ok(if_allowed(missed_writes::latest(client, id).await)?.unwrap_or_else(|| {
-        note("you may not list Events, so it is unknown whether a hold has stopped a newer manifest");
-        Some(Timestamp::MAX)
-    }))
-}
-
-/// A local value, remembered from one attempt to the next.
-#[derive(Clone, PartialEq)]
-struct Seen {
-    path: String,
-    value: Option<String>,
-}
-
-impl Seen {
-    fn of(difference: &Difference<'_>) -> Self {
-        Self { path: difference.path.to_string(), value: difference.local.as_ref().map(Json::to_string) }
-    }
+/// Members are released at once, so each one's lines are collected, and get its name where they are not indented.
+fn write_members_lines(member: &str, text: &[u8], out: &mut impl Write) -> std::io::Result<()> {
+    String::from_utf8_lossy(text).lines().try_for_each(|line| match line.starts_with(' ') {
+        true => writeln!(out, "{line}"),
+        false => writeln!(out, "{}: {line}", plain(member)),
+    })
 }

@@ -21,7 +21,8 @@ impl<W: Write> Output<W> {
         chosen: &[Difference<'_>],
         results: &[ReleaseResult],
     ) -> io::Result<()> {
-        writeln!(self.out, "{BOLD}{}{BOLD:#}", plain(&object_name(object)))?;
+        let legend = if chosen.is_empty() { "" } else { " (- hub, + local)" };
+        writeln!(self.out, "{BOLD}{}{BOLD:#}{DIM}{legend}{DIM:#}", plain(&object_name(object)))?;
         if chosen.is_empty() {
             writeln!(self.out, "  there is nothing to hand back")?;
         }
@@ -36,8 +37,8 @@ impl<W: Write> Output<W> {
                 writeln!(self.out, "    {}", plain(&why))?;
                 continue;
             }
-            let plus = if let HubValue::Is(value) = &difference.hub { Some(value) } else { None };
-            let sides = DiffLines { minus: difference.local.as_ref(), plus };
+            let minus = if let HubValue::Is(value) = &difference.hub { Some(value) } else { None };
+            let sides = DiffLines { minus, plus: difference.local.as_ref() };
             write_difference(&mut self.out, object.kind(), &difference.path, sides)?;
         }
         Ok(())
@@ -55,10 +56,6 @@ impl<W: Write> Output<W> {
             writeln!(self.out, "  {DIM}{}{DIM:#}", plain(&format!("left alone: {} ({why})", difference.path)))?;
         }
         Ok(())
-    }
-
-    pub fn finish(&mut self) -> io::Result<()> {
-        if self.is_dry_run { writeln!(self.out, "This was a dry run: nothing has changed.") } else { Ok(()) }
     }
 }
 

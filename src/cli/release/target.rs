@@ -20,10 +20,10 @@ use crate::retain::write::karmada;
 
 pub struct Target<'t> {
     pub client: &'t Client,
-    pub kind: Kind,
+    pub kind: &'t Kind,
     pub namespace: &'t str,
     pub name: &'t str,
-    pub rules: Rules,
+    pub rules: &'t Rules,
     /// When a hold last stopped a write to it.
     pub write_stopped_at: Option<Timestamp>,
     pub is_dry_run: bool,

@@ -1,51 +1,79 @@
 //! `kube-retain status`: what differs from the hub right now, in one cluster or in all members of a Karmada hub.
 
-mod row;
+pub mod row;
 mod table;
 
+use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use self::row::Row;
-use super::survey::{SurveyOptions, write_unreached};
+use self::table::Layout;
+use super::survey::{Report, SurveyOptions, write_unreached};
+use super::terminal::{self, counted, note, plain, yaml};
+use super::values::duration;
+use crate::object::group_of;
 
 #[derive(Args)]
 pub struct Status {
-    /// What to print. The table shortens long values, and only it lists a held object that does not differ
+    /// What to print. The table fits the terminal, and wide has longer values and the field manager. Only those two list holds
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
-    /// Exit with 1 if anything differs, or if a member was not read
+    /// Show only conflicts: fields at which a change from the hub is held back
+    #[arg(long)]
+    held_back: bool,
+    /// Show only changes that are older than this, such as 12h or 30d
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    older_than: Option<SignedDuration>,
+    /// Exit with 1 if there is a row to show, or if a member was not read
     #[arg(long)]
     exit_code: bool,
     #[command(flatten)]
     survey: SurveyOptions,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Table,
+    Wide,
     Json,
+    Yaml,
+    Name,
 }
 
 impl Status {
     /// Whether to exit with 0.
     pub async fn run(self, out: &mut impl Write) -> Result<bool> {
         let mut report = self.survey.run(&Row::all_of).await?;
-        for findings in &mut report.answers {
-            findings.items.sort_by(|a, b| (a.object(), &a.path).cmp(&(b.object(), &b.path)));
-        }
+        let now = Timestamp::now();
+        self.narrow(&mut report, now);
         let mut out = BufWriter::new(out);
+        let rows: Vec<_> = report.items().collect();
         match self.output {
-            Format::Table => table::write(&report, Timestamp::now(), &mut out)?,
-            Format::Json => {
-                serde_json::to_writer_pretty(&mut out, &report.items().collect::<Vec<_>>())
-                    .map_err(std::io::Error::from)?;
-                writeln!(out)?;
-                write_unreached(&report.unreached, &mut anstream::stderr())?;
+            Format::Table | Format::Wide => {
+                let layout = if self.output == Format::Wide { Layout::Wide } else { Layout::Within(terminal::width()) };
+                table::write(&report, layout, now, &mut out)?;
+                let is_narrowed = self.held_back || self.older_than.is_some();
+                writeln!(out, "{}", plain(&table::summary(&report, is_narrowed)))?;
+                if let Some(conflict) = rows.iter().find(|row| row.held_back) {
+                    writeln!(out, "To take the hub's side: {}", plain(&release_command(conflict)))?;
+                }
             }
+            Format::Json => {
+                serde_json::to_writer_pretty(&mut out, &rows).map_err(std::io::Error::from)?;
+                writeln!(out)?;
+            }
+            Format::Yaml => write!(out, "{}", yaml(&serde_json::to_value(&rows)?)?)?,
+            Format::Name => {
+                let names = BTreeSet::from_iter(rows.iter().map(|row| (&row.namespace, kubectl_name(row))));
+                names.iter().try_for_each(|(_, name)| writeln!(out, "{}", plain(name)))?;
+            }
+        }
+        if !matches!(self.output, Format::Table | Format::Wide) {
+            write_unreached(&report.unreached, &mut anstream::stderr())?;
         }
         out.flush()?;
         Ok(if self.exit_code {
@@ -54,4 +82,37 @@ impl Status {
             report.unreached.is_empty() || !report.answers.is_empty()
         })
     }
+
+    /// Leaves the rows that were asked for, in order.
+    fn narrow(&self, report: &mut Report<Row>, now: Timestamp) {
+        let mut ageless = 0;
+        for rows in report.answers.iter_mut().map(|findings| &mut findings.items) {
+            rows.retain(|row| row.held_back || !self.held_back);
+            if let Some(age) = self.older_than {
+                ageless += rows.iter().filter(|row| row.since.is_none()).count();
+                rows.retain(|row| row.since().is_some_and(|since| now.duration_since(since) > age));
+            }
+            rows.sort_by(|a, b| (a.object(), &a.path).cmp(&(b.object(), &b.path)));
+        }
+        if ageless > 0 {
+            note(format_args!("--older-than leaves out {} of unknown age", counted(ageless, "change")));
+        }
+    }
+}
+
+/// As `kubectl get -o name` prints it: `deployment.apps/web`.
+fn kubectl_name(Row { api_version, kind, name, .. }: &Row) -> String {
+    let group = group_of(api_version);
+    format!("{}{}{group}/{name}", kind.to_lowercase(), if group.is_empty() { "" } else { "." })
+}
+
+/// The command that ends the conflicts of this row's object.
+pub fn release_command(row: &Row) -> String {
+    let namespace = row.namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+    let fleet = if row.cluster.is_some() { " --fleet" } else { "" };
+    // A Role's name may have any character, and this line gets pasted into a shell.
+    let name = kubectl_name(row);
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-./:".contains(c));
+    let name = if is_plain { name } else { format!("'{}'", name.replace('\'', r"'\''")) };
+    format!("kube-retain release {name}{namespace} --held-back{fleet}")
 }

@@ -3,51 +3,66 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
-use tabwriter::TabWriter;
+use jiff::Timestamp;
 
-use super::row::{Row, Shown};
+use super::row::Row;
 use crate::cli::survey::{self, write_unreached};
-use crate::cli::terminal::{BOLD, DIM, HIDDEN, NOTE, plain};
+use crate::cli::terminal::{BOLD, DIM, NOTE, plain, roughly};
 use crate::policy::WriteOutcome;
 use crate::telemetry::report::one_line;
 
 const MAX_VALUE: usize = 32;
+/// Enough for an image with its digest. One file in a ConfigMap must not widen every row to a megabyte.
+const MAX_WIDE_VALUE: usize = 200;
+/// A column is not made narrower than this to fit the terminal.
+const MIN_COLUMN: usize = 10;
+const GAP: usize = 2;
 
 type Report = survey::Report<Row>;
 
-pub fn write(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
-    write_differences(report, now, out)?;
-    write_holds(report, now, out)?;
-    write_unreached(&report.unreached, out)?;
-    writeln!(out, "{}", plain(&summary(report)))
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// So many columns, if there is a limit.
+    Within(Option<usize>),
+    /// With longer values, and the field manager beside the user.
+    Wide,
 }
 
-fn write_differences(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
-    let mut table = Table::new(["OBJECT AND FIELD", "HERE", "HUB", "BY", "SINCE", "KEPT BY"]);
+pub fn write(report: &Report, layout: Layout, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
+    let width = if let Layout::Within(width) = layout { width } else { None };
+    differences(report, layout, now).write(width, out)?;
+    holds(report, now).write(width, out)?;
+    write_unreached(&report.unreached, out)
+}
+
+fn differences(report: &Report, layout: Layout, now: Timestamp) -> Table {
+    let (columns, max_value) = if layout == Layout::Wide { (6, MAX_WIDE_VALUE) } else { (5, MAX_VALUE) };
+    let mut table = Table::default();
+    table.add(DIM, "OBJECT AND FIELD", ["HERE", "HUB", "BY", "SINCE", "KEPT BY", "MANAGER"].into_iter().take(columns));
     for rows in report.answers.iter().flat_map(|findings| findings.items.chunk_by(|a, b| a.object() == b.object())) {
         if let Some(Row { cluster, kind, namespace, name, .. }) = rows.first() {
-            table.add(BOLD, [&title(cluster.as_deref(), kind, namespace.as_deref(), name), "", "", "", "", ""]);
+            table.add(BOLD, &title(cluster.as_deref(), kind, namespace.as_deref(), name), []);
         }
         for row in rows {
-            let rule = row.rule.as_deref().unwrap_or(if row.hold.is_some() { "the hold" } else { "no rule" });
-            let (style, field, rule) = if row.held_back {
-                (NOTE, format!("! {}", row.path), format!("{rule} (held back)"))
-            } else {
-                (Style::new(), format!("  {}", row.path), rule.to_owned())
-            };
-            let since = row.since.as_ref().and_then(|since| since.parse().ok());
-            let age = since.map_or("-".into(), |since| roughly(now.duration_since(since)));
-            let manager = row.manager.as_deref().unwrap_or("-");
-            table.add(style, [&field, &cell(&row.local), &cell(&row.hub), manager, &age, &rule]);
+            let (style, mark, remark) =
+                if row.held_back { (NOTE, '!', " (held back)") } else { (Style::new(), ' ', "") };
+            let cells: [&str; 6] = [
+                &row.local.cell(max_value),
+                &row.hub.cell(max_value),
+                row.author().unwrap_or("-"),
+                &row.since().map_or("-".into(), |since| roughly(now.duration_since(since))),
+                &[row.kept_by(), remark].concat(),
+                row.manager.as_deref().unwrap_or("-"),
+            ];
+            table.add(style, &format!("{mark} {}", row.path), cells.into_iter().take(columns));
         }
     }
-    table.write(out)
+    table
 }
 
-fn write_holds(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Result<()> {
-    let mut table = Table::new(["ON HOLD", "UNTIL", "LEFT", "SYNC", "REASON"]);
+fn holds(report: &Report, now: Timestamp) -> Table {
+    let mut table = Table::default();
+    table.add(DIM, "ON HOLD", ["UNTIL", "LEFT", "SYNC", "REASON"]);
     for findings in &report.answers {
         for hold in &findings.holds {
             let target = &hold.target;
@@ -58,14 +73,14 @@ fn write_holds(report: &Report, now: Timestamp, out: &mut impl Write) -> io::Res
                 Some(WriteOutcome::DeletionStopped) => "deletion stopped",
                 Some(WriteOutcome::ChangedNothing) | None => "none stopped",
             };
-            table.add(NOTE, [&object, &format!("{:.0}", hold.until), &left, sync, &hold.reason]);
+            table.add(NOTE, &object, [format!("{:.0}", hold.until).as_str(), &left, sync, &hold.reason]);
         }
     }
-    table.write(out)
+    table
 }
 
 /// As in `1 of 40 synced objects differs from the hub. 1 hub change is held back (!).`
-fn summary(report: &Report) -> String {
+pub fn summary(report: &Report, is_narrowed: bool) -> String {
     let mut synced = 0;
     let mut differing = 0;
     let mut held_back = 0;
@@ -78,6 +93,7 @@ fn summary(report: &Report) -> String {
     let mut sentences = vec![match (synced, differing) {
         _ if report.answers.is_empty() => "Nothing is known.".to_owned(),
         (0, _) => "Found no object that a syncer writes.".to_owned(),
+        _ if is_narrowed => format!("Found such changes in {differing} of {synced} synced {objects}."),
         (_, 0) => format!("No local change in {synced} synced {objects}."),
         (_, 1) => format!("1 of {synced} synced {objects} differs from the hub."),
         _ => format!("{differing} of {synced} synced {objects} differ from the hub."),
@@ -102,59 +118,58 @@ fn title(cluster: Option<&str>, kind: &str, namespace: Option<&str>, name: &str)
     format!("{cluster}{kind} {namespace}{name}")
 }
 
-fn cell(shown: &Shown) -> String {
-    match shown {
-        Shown::Value(Value::String(text)) if !text.trim().is_empty() => one_line(text, MAX_VALUE),
-        Shown::Value(value) => one_line(&value.to_string(), MAX_VALUE),
-        Shown::Hidden => HIDDEN.into(),
-        Shown::Absent => "(none)".into(),
-        Shown::Digest => "(digest)".into(),
-        Shown::Unknown => "?".into(),
-    }
+/// Its first line is the header.
+#[derive(Default)]
+struct Table {
+    lines: Vec<Line>,
 }
 
-/// In one unit, as kubectl shows an age.
-fn roughly(duration: SignedDuration) -> String {
-    match duration.as_secs().max(0) {
-        seconds @ ..120 => format!("{seconds}s"),
-        120..7200 => format!("{}m", duration.as_mins()),
-        7200..172_800 => format!("{}h", duration.as_hours()),
-        _ => format!("{}d", duration.as_hours() / 24),
-    }
+struct Line {
+    style: Style,
+    /// A path or a name, which is never shortened, so that it can be pasted.
+    label: String,
+    /// A heading has none.
+    cells: Vec<String>,
 }
 
-struct Table<const COLUMNS: usize> {
-    /// With a tab between cells.
-    text: String,
-    /// For each line.
-    styles: Vec<Style>,
-}
-
-impl<const COLUMNS: usize> Table<COLUMNS> {
-    fn new(header: [&str; COLUMNS]) -> Self {
-        let mut table = Self { text: String::new(), styles: Vec::new() };
-        table.add(DIM, header);
-        table
+impl Table {
+    fn add<'c>(&mut self, style: Style, label: &str, cells: impl IntoIterator<Item = &'c str>) {
+        let clean = |text: &str| plain(text).replace('\n', " ");
+        self.lines.push(Line { style, label: clean(label), cells: cells.into_iter().map(clean).collect() });
     }
 
-    fn add(&mut self, style: Style, cells: [&str; COLUMNS]) {
-        self.text += &cells.map(|cell| plain(cell).replace('\n', " ")).join("\t");
-        self.text.push('\n');
-        self.styles.push(style);
-    }
-
-    /// A header alone is left out.
-    fn write(self, out: &mut impl Write) -> io::Result<()> {
-        if self.styles.len() == 1 {
-            return Ok(());
+    /// If the lines do not fit, each label gets a line of its own, and then the widest columns are shortened.
+    fn write(self, limit: Option<usize>, out: &mut impl Write) -> io::Result<()> {
+        const INDENT: usize = 4;
+        let [header, _, ..] = &self.lines[..] else { return Ok(()) };
+        let widest = |length: &dyn Fn(&Line) -> Option<usize>| self.lines.iter().filter_map(length).max().unwrap_or(0);
+        let column = |index| widest(&|line| Some(line.cells.get(index).map(String::as_str)?.chars().count()));
+        let mut widths: Vec<_> = (0..header.cells.len()).map(column).collect();
+        let labels = widest(&|line| line.cells.first().map(|_| line.label.chars().count()));
+        let overflows = |start: usize, widths: &[usize]| {
+            limit.is_some_and(|limit| start + widths.iter().map(|width| GAP + width).sum::<usize>() > limit)
+        };
+        let is_stacked = overflows(labels, &widths);
+        let start = if is_stacked { INDENT - GAP } else { labels };
+        while overflows(start, &widths)
+            && let Some(width) = widths.iter_mut().rev().max().filter(|width| **width > MIN_COLUMN)
+        {
+            *width -= 1;
         }
-        let mut aligned = Vec::new();
-        let mut columns = TabWriter::new(&mut aligned);
-        columns.write_all(self.text.as_bytes())?;
-        columns.flush()?;
-        for (line, style) in String::from_utf8_lossy(&aligned).lines().zip(self.styles) {
-            writeln!(out, "{style}{}{style:#}", line.trim_end())?;
+
+        for Line { style, label, cells } in &self.lines {
+            let mut text = if is_stacked { format!("{label}\n{}", padded("", start)) } else { padded(label, start) };
+            for (cell, &width) in cells.iter().zip(&widths) {
+                let cell = if cell.chars().count() > width { one_line(cell, width) } else { cell.clone() };
+                text.extend([padded("", GAP), padded(&cell, width)]);
+            }
+            writeln!(out, "{style}{}{style:#}", text.trim_end())?;
         }
         writeln!(out)
     }
+}
+
+/// `format!` panics at a width above 65,535, and a custom resource's key may be longer.
+fn padded(text: &str, width: usize) -> String {
+    [text, &" ".repeat(width.saturating_sub(text.chars().count()))].concat()
 }

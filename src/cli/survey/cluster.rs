@@ -1,24 +1,23 @@
 //! Reads one cluster, a page at a time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 
 use anyhow::{Result, bail};
 use futures_util::TryStreamExt;
 use kube::Client;
-use kube::api::ListParams;
 
 use super::{Collect, Compared, Findings};
+use crate::cli::chooser::{Choice, Chosen};
 use crate::cli::installation::{Rules, Setup};
-use crate::cluster::fleet::Works;
-use crate::cluster::holds;
+use crate::cluster::fleet::{Fleet, Member, Works};
 use crate::cluster::kinds::{Kind, Kinds};
-use crate::cluster::object_name::ObjectName;
 use crate::cluster::request::{ApiError, if_allowed};
+use crate::cluster::{holds, reports};
 use crate::drift::compare::differences_from;
 use crate::drift::differences::differences;
 use crate::object::Object;
-use crate::policy::{Hold, ObjectId};
+use crate::policy::{Hold, ObjectId, ReportSpec};
 use crate::retain::evidence::StoredObject;
 use crate::retain::write::karmada;
 use crate::telemetry::report::object_name;
@@ -33,10 +32,17 @@ pub struct InFleet<'f> {
     pub works: Works,
 }
 
+impl<'f> InFleet<'f> {
+    pub fn new(fleet: &Fleet, member: &'f Member) -> Self {
+        Self { name: &member.name, works: Works::of_member(&fleet.hub, &member.name) }
+    }
+}
+
 /// Which objects of a cluster to look at.
 #[derive(Clone, Copy)]
 pub struct Scope<'s> {
-    pub object: Option<&'s ObjectName>,
+    /// With no kinds in it, those that the webhook is sent.
+    pub choice: &'s Choice,
     /// The one that was named, or the context's. Someone who may not list all namespaces still gets this one.
     pub own_namespace: &'s str,
     pub has_all_namespaces: bool,
@@ -53,9 +59,11 @@ pub async fn survey_cluster<T>(
     let rules = setup.rules_for(client, namespace).await?;
     let mut survey = ClusterSurvey {
         client,
-        own_namespace: scope.own_namespace,
+        scope,
         rules: &rules,
         latest_holds: HashMap::new(),
+        seen_on_hold: HashSet::new(),
+        reports: HashMap::new(),
         findings: Findings {
             cluster: member.as_ref().map(|member| member.name.to_owned()),
             synced: 0,
@@ -67,22 +75,38 @@ pub async fn survey_cluster<T>(
         collect,
         setup,
     };
-    survey.read_holds(namespace).await?;
-    match scope.object {
-        Some(name) => survey.read_one(name).await?,
-        None => survey.read_all(namespace).await?,
+    let mut chosen = scope.choice.in_cluster(client, survey.setup.registration.as_deref()).await?;
+    if chosen.is_empty() {
+        let kinds = survey.kinds().await?.into_iter().filter(|kind| kind.is_namespaced || namespace.is_none());
+        chosen.extend(kinds.map(|kind| scope.choice.all_of(kind)));
     }
+    survey.read_holds(namespace).await?;
+    // The report of an object that is in no namespace is in the release's.
+    survey.read_reports(namespace.filter(|_| chosen.iter().all(|one| one.kind.is_namespaced))).await?;
+    if scope.choice.has_names() {
+        for (kind, name) in chosen.iter().filter_map(|one| Some((&one.kind, one.name?))) {
+            survey.read_one(kind, name).await?;
+        }
+    } else {
+        survey.read_all(&chosen, namespace).await?;
+    }
+    let is_everything = scope.choice.wanted.is_empty() && scope.choice.selector.is_none();
+    survey.findings.holds.retain(|Hold { target, .. }| {
+        is_everything || survey.seen_on_hold.contains(target) || chosen.iter().any(|one| one.surely_takes(target))
+    });
+    survey.findings.notes.dedup();
     Ok(survey.findings)
 }
 
 struct ClusterSurvey<'r, T> {
     client: &'r Client,
-    /// The one that was named, or the context's.
-    own_namespace: &'r str,
+    scope: Scope<'r>,
     setup: Setup,
     rules: &'r Rules,
     /// For each held object, the hold that ends last.
     latest_holds: HashMap<ObjectId, Hold>,
+    seen_on_hold: HashSet<ObjectId>,
+    reports: HashMap<ObjectId, ReportSpec>,
     works: Option<Works>,
     collect: Collect<'r, T>,
     findings: Findings<T>,
@@ -95,7 +119,7 @@ impl<T> ClusterSurvey<'_, T> {
             self.findings.notes.push("you may not list all RetentionHolds, so holds may be missing here".into());
         }
         if holds.is_none() && namespace.is_none() {
-            holds = if_allowed(holds::current(self.client, Some(self.own_namespace)).await)?;
+            holds = if_allowed(holds::current(self.client, Some(self.scope.own_namespace)).await)?;
         }
         self.findings.holds = holds.unwrap_or_default();
         let mut by_end = self.findings.holds.clone();
@@ -104,12 +128,23 @@ impl<T> ClusterSurvey<'_, T> {
         Ok(())
     }
 
-    async fn read_one(&mut self, name: &ObjectName) -> Result<()> {
-        let kind = name.kind.find(&mut Kinds::new(self.client), self.setup.registration.as_deref()).await?;
-        let id = ObjectId::new(&kind.resource.api_version, &kind.resource.kind, self.own_namespace, &name.name);
-        self.findings.holds.retain(|hold| hold.target == id);
-        let Some(text) = kind.get_json(self.client, self.own_namespace, &name.name).await? else {
-            let missing = kind.no_such(self.own_namespace, &name.name);
+    async fn read_reports(&mut self, namespace: Option<&str>) -> Result<(), ApiError> {
+        let mut reports = if_allowed(reports::by_object(self.client, namespace).await)?;
+        if reports.is_none() && namespace.is_none() {
+            reports = if_allowed(reports::by_object(self.client, Some(self.scope.own_namespace)).await)?;
+        }
+        if reports.is_none() {
+            self.findings
+                .notes
+                .push("you may not list RetentionReports, so users and overwrites are missing here".into());
+        }
+        self.reports = reports.unwrap_or_default();
+        Ok(())
+    }
+
+    async fn read_one(&mut self, kind: &Kind, name: &str) -> Result<()> {
+        let Some(text) = kind.get_json(self.client, self.scope.own_namespace, name).await? else {
+            let missing = kind.no_such(self.scope.own_namespace, name);
             // Few objects are placed in every member.
             if self.findings.cluster.is_none() {
                 bail!(missing);
@@ -124,24 +159,22 @@ impl<T> ClusterSurvey<'_, T> {
             self.findings.notes.push(format!("no syncer writes {name}; if one does, name it with --syncer-manager"));
             return Ok(());
         }
-        let gap = self.setup.registration.as_ref().and_then(|one| one.gap_for(&kind, &object));
+        let gap = self.setup.registration.as_ref().and_then(|one| one.gap_for(kind, &object));
         self.findings.notes.extend(gap.as_ref().map(|gap| format!("no rule keeps anything here. {gap}")));
-        Ok(self.add(&kind, &stored, gap.is_none()).await?)
+        Ok(self.add(kind, &stored, gap.is_none()).await?)
     }
 
-    async fn read_all(&mut self, namespace: Option<&str>) -> Result<()> {
+    async fn read_all(&mut self, kinds: &[Chosen<'_>], namespace: Option<&str>) -> Result<()> {
         if let Some(works) = &mut self.works
             && if_allowed(works.list(namespace).await)?.is_none()
         {
             self.works = None;
             self.findings.notes.push(NO_WORKS.into());
         }
-        let mut kinds = self.kinds().await?;
-        kinds.retain(|kind| kind.is_namespaced || namespace.is_none());
         let mut narrowed = Vec::new();
         let mut forbidden = Vec::new();
-        for kind in &kinds {
-            let refusal = match self.read_kind(kind, namespace).await {
+        for chosen @ Chosen { kind, .. } in kinds {
+            let refusal = match self.read_kind(chosen, namespace).await {
                 Err(error) if error.is_forbidden() => error,
                 read => {
                     read?;
@@ -149,7 +182,7 @@ impl<T> ClusterSurvey<'_, T> {
                 }
             };
             let can_narrow = namespace.is_none() && kind.is_namespaced;
-            if can_narrow && if_allowed(self.read_kind(kind, Some(self.own_namespace)).await)?.is_some() {
+            if can_narrow && if_allowed(self.read_kind(chosen, Some(self.scope.own_namespace)).await)?.is_some() {
                 narrowed.push(kind.resource.plural.as_str());
                 continue;
             }
@@ -160,7 +193,7 @@ impl<T> ClusterSurvey<'_, T> {
         }
         if !narrowed.is_empty() {
             let kinds = narrowed.join(", ");
-            let own = self.own_namespace;
+            let own = self.scope.own_namespace;
             self.findings.notes.push(format!("only {own} is shown: you may not list {kinds} in all namespaces"));
         }
         if !forbidden.is_empty() {
@@ -192,14 +225,18 @@ impl<T> ClusterSurvey<'_, T> {
         Ok(kinds)
     }
 
-    async fn read_kind(&mut self, kind: &Kind, namespace: Option<&str>) -> Result<(), ApiError> {
-        let mut texts = pin!(kind.each_json(self.client, namespace, ListParams::default()));
+    async fn read_kind(&mut self, chosen: &Chosen<'_>, namespace: Option<&str>) -> Result<(), ApiError> {
+        let kind = &chosen.kind;
+        let mut texts = pin!(kind.each_json(self.client, namespace, chosen.list_params()));
         while let Some(text) = texts.try_next().await? {
             let object = Object::parse(&text).map_err(|_| ApiError::Unreadable)?;
-            let is_sent = || self.setup.registration.as_ref().is_none_or(|one| one.gap_for(kind, &object).is_none());
             let stored = self.rules.stored(&object);
-            if stored.is_synced() && is_sent() && !karmada::is_own_object(&object) {
-                self.add(kind, &stored, true).await?;
+            if !stored.is_synced() || karmada::is_own_object(&object) {
+                continue;
+            }
+            let is_sent = self.setup.registration.as_ref().is_none_or(|one| one.gap_for(kind, &object).is_none());
+            if is_sent || !self.scope.choice.wanted.is_empty() {
+                self.add(kind, &stored, is_sent).await?;
             }
         }
         Ok(())
@@ -208,18 +245,20 @@ impl<T> ClusterSurvey<'_, T> {
     async fn add(&mut self, kind: &Kind, stored: &StoredObject<'_, '_>, is_reviewed: bool) -> Result<(), ApiError> {
         let object = stored.object;
         let work = match &self.works {
-            Some(works) => if_allowed(works.manifest_of(object).await)?,
+            Some(works) => if_allowed(works.delivery_of(object).await)?,
             None => Some(None),
         };
         self.findings.notes.extend(work.is_none().then(|| NO_WORKS.into()));
         let work = work.flatten();
-        let work = work.as_deref().and_then(|text| Some(Object::parse(text).ok()?.body.detached()));
+        let manifest = work.as_ref().and_then(|work| Some(Object::parse(&work.manifest).ok()?.body.detached()));
 
         let Findings { cluster, synced, items, .. } = &mut self.findings;
-        let hold = self.latest_holds.get(&ObjectId::of(object));
+        let id = ObjectId::of(object);
+        let hold = self.latest_holds.get(&id);
+        self.seen_on_hold.extend(hold.map(|hold| hold.target.clone()));
         let remembered = differences(stored);
-        let mut differences = match (work, hold.and_then(|hold| hold.stopped.as_ref())) {
-            (Some(work), _) => differences_from(stored, &work, &remembered),
+        let mut differences = match (manifest, hold.and_then(|hold| hold.stopped.as_ref())) {
+            (Some(manifest), _) => differences_from(stored, &manifest, &remembered),
             (None, Some(stopped)) => {
                 stopped.difference.differences(stored, stopped.since.parse().ok(), remembered.clone())
             }
@@ -233,6 +272,9 @@ impl<T> ClusterSurvey<'_, T> {
             differences,
             local: &remembered,
             hold,
+            report: self.reports.get(&id),
+            work: work.as_ref(),
+            has_all_policies: self.rules.has_all_policies,
         }));
         *synced += 1;
         Ok(())

@@ -1,6 +1,7 @@
 //! A Karmada hub's members, each reached through the hub's cluster proxy with the caller's own rights.
 
 mod affinity;
+mod binding;
 mod works;
 
 use std::collections::HashSet;
@@ -12,10 +13,11 @@ use kube::{Api, Client, Config, CustomResource, Resource, ResourceExt};
 use serde::{Deserialize, Serialize};
 
 pub use self::affinity::Affinity;
-pub use self::works::{Works, member_of};
+pub use self::binding::{Binding, binding_name};
+pub use self::works::{Delivery, Works, member_of};
 use super::client;
 use super::kinds::Kinds;
-use super::request::{self, ApiError, ask_if_there};
+use super::request::{self, ApiError};
 
 pub struct Fleet {
     pub hub: Client,
@@ -53,9 +55,8 @@ impl Fleet {
 
     /// The members that Karmada has chosen for a cluster-scoped object, or `None` if it does not propagate it.
     pub async fn placement_of(&self, kind: &str, name: &str) -> Result<Option<HashSet<String>>, ApiError> {
-        let bindings = Api::<ClusterResourceBinding>::all(self.hub.clone());
-        let binding = ask_if_there(bindings.get(&binding_name(kind, name))).await?;
-        Ok(binding.map(|binding| binding.spec.clusters.into_iter().map(|cluster| cluster.name).collect()))
+        let binding = Binding::of(&self.hub, kind, "", name).await?;
+        Ok(binding.map(|binding| binding.members().into_keys().map(str::to_owned).collect()))
     }
 }
 
@@ -95,11 +96,6 @@ pub async fn is_hub(client: &Client) -> Result<bool, ApiError> {
     Ok(Kinds::new(client).find(&Cluster::api_version(&()), &Cluster::kind(&())).await?.is_some())
 }
 
-/// Karmada's name for the record of where an object goes.
-pub fn binding_name(kind: &str, name: &str) -> String {
-    format!("{name}-{kind}").to_lowercase()
-}
-
 /// A client whose paths all start with `prefix`. It shares the hub's, so a login plugin runs once for the whole fleet.
 fn below(hub: &Client, prefix: String) -> Client {
     let (hub, namespace) = (hub.clone(), hub.default_namespace().to_owned());
@@ -123,18 +119,6 @@ pub struct ClusterSpec {
     provider: String,
     region: String,
     zones: Vec<String>,
-}
-
-#[derive(CustomResource, Clone, Debug, Deserialize, Serialize)]
-#[kube(group = "work.karmada.io", version = "v1alpha2", kind = "ClusterResourceBinding", schema = "disabled")]
-pub struct BindingSpec {
-    #[serde(default)]
-    clusters: Vec<ChosenCluster>,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-struct ChosenCluster {
-    name: String,
 }
 
 #[cfg(test)]

@@ -10,15 +10,40 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cluster::request::{self, ApiError, ask_if_there};
+use crate::drift::template::AppliedOverrides;
 use crate::object::Object;
 
 const NAMESPACE_PREFIX: &str = "karmada-es-";
+/// A Work's annotations, in the order in which Karmada applies those overrides.
+const APPLIED_OVERRIDES: [&str; 2] =
+    ["policy.karmada.io/applied-cluster-overrides", "policy.karmada.io/applied-overrides"];
 
 /// One member's.
 pub struct Works {
     api: Api<Work>,
-    /// As JSON, by the Work's name. With `None`, each is fetched when it is needed.
-    listed: Option<HashMap<String, String>>,
+    /// By the Work's name. With `None`, each is fetched when it is needed.
+    listed: Option<HashMap<String, Delivery>>,
+}
+
+/// What one Work has for its member.
+#[derive(Clone)]
+pub struct Delivery {
+    /// As JSON.
+    pub manifest: String,
+    pub overrides: Vec<AppliedOverrides>,
+    /// Whether a propagation policy's `suspension` keeps Karmada from writing it.
+    pub is_suspended: bool,
+}
+
+impl Delivery {
+    fn of(work: &Work) -> Option<Self> {
+        let applied = |key| serde_json::from_str(work.annotations().get(key)?).ok();
+        Some(Self {
+            manifest: work.spec.workload.manifests.first()?.to_string(),
+            overrides: APPLIED_OVERRIDES.into_iter().filter_map(applied).collect(),
+            is_suspended: work.spec.suspend_dispatching,
+        })
+    }
 }
 
 impl Works {
@@ -40,7 +65,7 @@ impl Works {
                     .manifests
                     .first()
                     .filter(is_wanted)
-                    .map(|manifest| (work.name_any(), manifest.to_string())),
+                    .and_then(|_| Some((work.name_any(), Delivery::of(&work)?))),
             );
         }
         self.listed = Some(listed);
@@ -49,12 +74,16 @@ impl Works {
 
     /// The manifest for an object of this member, as JSON.
     pub async fn manifest_of(&self, object: &Object<'_>) -> Result<Option<String>, ApiError> {
+        Ok(self.delivery_of(object).await?.map(|delivery| delivery.manifest))
+    }
+
+    pub async fn delivery_of(&self, object: &Object<'_>) -> Result<Option<Delivery>, ApiError> {
         let Some(name) = object.annotation("work.karmada.io/name") else { return Ok(None) };
         if let Some(listed) = &self.listed {
             return Ok(listed.get(name).cloned());
         }
         let work = ask_if_there(self.api.get(name)).await?;
-        Ok(work.and_then(|work| work.spec.workload.manifests.first().map(Value::to_string)))
+        Ok(work.as_ref().and_then(Delivery::of))
     }
 }
 
@@ -68,6 +97,8 @@ pub fn member_of<'o>(object: &'o Object<'_>) -> Option<&'o str> {
 pub struct WorkSpec {
     #[serde(default)]
     workload: Workload,
+    #[serde(default, rename = "suspendDispatching")]
+    suspend_dispatching: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

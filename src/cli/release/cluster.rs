@@ -1,0 +1,270 @@
+//! Releases the chosen objects of one cluster.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::Write;
+
+use anyhow::{Result, bail, ensure};
+use jiff::{SignedDuration, Timestamp};
+use kube::api::DeleteParams;
+use kube::{Api, Client};
+
+use super::Release;
+use super::output::Output;
+use super::target::{Target, WriteResult};
+use crate::cli::chooser::{Choice, Chosen};
+use crate::cli::given_path::GivenPath;
+use crate::cli::hold::ending::{ATTEMPTS, end_holds};
+use crate::cli::installation::{Rules, Setup};
+use crate::cli::terminal::{BAD, note, plain};
+use crate::cluster::kinds::Kind;
+use crate::cluster::missed_writes;
+use crate::cluster::request::{self, ApiError, if_allowed};
+use crate::drift::differences::{Difference, differences};
+use crate::drift::release::ReleaseResult;
+use crate::object::{Json, Object};
+use crate::policy::{ObjectId, RetentionHold};
+use crate::retain::write::karmada;
+use crate::telemetry::report::object_name;
+
+/// What a release came to in one cluster.
+#[derive(Default)]
+pub struct Tally {
+    /// The names of the chosen objects that a syncer writes, or that were held.
+    pub found: Vec<String>,
+    pub released: usize,
+    /// Objects of which not all that was asked for could be done.
+    pub failed: usize,
+    /// The given paths that selected a difference.
+    pub used_paths: BTreeSet<String>,
+}
+
+struct Candidate<'c> {
+    kind: &'c Kind,
+    /// As JSON. A hold can outlive its object, and someone who may end it need not have a right to the object.
+    text: Result<Option<String>, ApiError>,
+    holds: Vec<RetentionHold>,
+}
+
+struct InCluster<'c, W> {
+    client: &'c Client,
+    /// Its name, in a fleet.
+    member: Option<&'c str>,
+    options: &'c Release,
+    rules: Rules,
+    /// Whether the command is about one object in one cluster. Only then does it speak of one with nothing to release.
+    is_single: bool,
+    output: Output<W>,
+    tally: Tally,
+}
+
+pub async fn release_in(
+    client: &Client,
+    member: Option<&str>,
+    options: &Release,
+    choice: &Choice,
+    given: &Setup,
+    out: impl Write,
+) -> Result<Tally> {
+    let namespace = options.objects.namespace_in(client);
+    let mut setup = options.clusters.setup_in(client, given).await?;
+    let chosen = choice.in_cluster(client, setup.registration.as_deref()).await?;
+    let mut cluster = InCluster {
+        client,
+        member,
+        options,
+        rules: setup.rules_for(client, Some(namespace)).await?,
+        is_single: member.is_none() && choice.only().is_some(),
+        output: Output { out, is_dry_run: options.dry_run },
+        tally: Tally::default(),
+    };
+    setup.notes.iter().for_each(|text| cluster.note(text));
+    let holds = Api::<RetentionHold>::namespaced(client.clone(), namespace);
+    let candidates = cluster.candidates(&chosen, namespace, &holds).await?;
+
+    let ending = candidates.values().flat_map(|one| &one.holds).filter(|_| options.takes_everything());
+    let params = DeleteParams { dry_run: options.dry_run, ..DeleteParams::default() };
+    end_holds(&holds, ending, &params, &mut cluster.output.out).await?;
+    for (id, candidate) in candidates {
+        cluster.tally.found.push(id.name.clone());
+        match cluster.release(&id, candidate).await {
+            Err(error) if !cluster.is_single => {
+                cluster.tally.failed += 1;
+                let line = plain(&format!("{} {} is not released: {error:#}", id.kind, id.name));
+                writeln!(cluster.output.out, "{BAD}{line}{BAD:#}")?;
+            }
+            done => done?,
+        }
+    }
+    Ok(cluster.tally)
+}
+
+impl<W: Write> InCluster<'_, W> {
+    fn note(&self, text: impl std::fmt::Display) {
+        note(format_args!("{}{text}", self.member.map(|member| format!("{member}: ")).unwrap_or_default()));
+    }
+
+    /// All objects are read before any is changed, so that a typing error in one name releases nothing.
+    async fn candidates<'k>(
+        &self,
+        all: &'k [Chosen<'_>],
+        namespace: &str,
+        api: &Api<RetentionHold>,
+    ) -> Result<BTreeMap<ObjectId, Candidate<'k>>> {
+        let listed = if_allowed(request::list(api.clone()).await)?;
+        if listed.is_none() {
+            self.note("you may not list RetentionHolds, so any hold stays");
+        }
+        let mut holds = HashMap::<_, Vec<_>>::new();
+        listed.into_iter().flatten().for_each(|hold| holds.entry(hold.target()).or_default().push(hold));
+
+        let mut candidates = BTreeMap::new();
+        for chosen @ Chosen { kind, name, .. } in all {
+            let mut texts = BTreeMap::new();
+            if let Some(name) = name {
+                texts.insert(chosen.id(namespace, name), kind.get_json(self.client, namespace, name).await);
+            } else {
+                texts.extend(holds.keys().filter(|id| chosen.surely_takes(id)).map(|id| (id.clone(), Ok(None))));
+                for text in chosen.read(self.client, namespace).await? {
+                    texts.insert(ObjectId::of(&Object::parse(&text)?), Ok(Some(text)));
+                }
+            }
+            for (id, text) in texts {
+                let holds = holds.remove(&id).unwrap_or_default();
+                let ends_a_hold = !holds.is_empty() && self.options.takes_everything();
+                // Few objects are placed in every member, and a selector also matches objects that were made here.
+                let must_be_there = name.is_some() && self.member.is_none();
+                let is_a_candidate = match &text {
+                    Err(error) if !(error.is_forbidden() && ends_a_hold) => bail!(error.clone()),
+                    _ if ends_a_hold => true,
+                    Ok(Some(text)) => {
+                        let object = Object::parse(text)?;
+                        let (is_synced, name) = (self.rules.stored(&object).is_synced(), object_name(&object));
+                        ensure!(
+                            is_synced || !must_be_there,
+                            "no syncer writes {name}; if one does, name it with --syncer-manager"
+                        );
+                        is_synced && (must_be_there || !karmada::is_own_object(&object))
+                    }
+                    _ if must_be_there => bail!(kind.no_such(namespace, &id.name)),
+                    _ => false,
+                };
+                candidates.extend(is_a_candidate.then_some((id, Candidate { kind, text, holds })));
+            }
+        }
+        Ok(candidates)
+    }
+
+    async fn release(&mut self, id: &ObjectId, Candidate { kind, text, holds }: Candidate<'_>) -> Result<()> {
+        let has_ended_a_hold = !holds.is_empty() && self.options.takes_everything();
+        let text = match text {
+            Ok(Some(text)) if self.rules.stored(&Object::parse(&text)?).is_synced() => text,
+            Ok(_) => {
+                self.tally.released += 1;
+                return Ok(());
+            }
+            Err(error) => {
+                self.note(format_args!("nothing is handed back, and Karmada syncs only at its next retry: {error}"));
+                self.tally.failed += 1;
+                return Ok(());
+            }
+        };
+        let object = Object::parse(&text)?;
+        let all = differences(&self.rules.stored(&object));
+        let selects_any = |given: &GivenPath| all.iter().any(|one| given.selects(one, &object));
+        let (used, idle): (Vec<_>, Vec<_>) = self.options.paths.iter().partition(|given| selects_any(given));
+        self.tally.used_paths.extend(used.iter().map(|given| given.text.clone()));
+        if let Some(idle) = idle.first().filter(|_| self.is_single) {
+            let name = object_name(&object);
+            ensure!(!all.is_empty(), "nothing in {name} differs from the hub");
+            let paths: Vec<_> = all.iter().map(|one| format!("\n  {}", one.path)).collect();
+            bail!("nothing at or under {} differs from the hub. In {name}, these do:{}", idle.text, paths.concat())
+        }
+        let seen: Vec<_> = all.iter().filter(|one| self.chooses(one, &object)).map(Seen::of).collect();
+        if seen.is_empty() && !has_ended_a_hold && !self.is_single {
+            return Ok(());
+        }
+
+        let write_stopped_at = if kind.is_namespaced { self.write_stopped_at(id, &holds).await? } else { None };
+        let is_complete = self.hand_back(kind, id, write_stopped_at, text.clone(), &seen).await?;
+        *(if is_complete { &mut self.tally.released } else { &mut self.tally.failed }) += 1;
+        let mut staying = holds.iter().filter_map(|hold| hold.check_new(Timestamp::now(), SignedDuration::MAX).ok());
+        if let Some(hold) = staying.next().filter(|_| !has_ended_a_hold) {
+            let name = format!("{}/{}", kind.resource.plural, id.name);
+            self.note(format_args!("{name} is still {hold}. To end that: kube-retain hold {name} --end"));
+        }
+        Ok(())
+    }
+
+    /// `text` is the object as it was first read, with the values `seen`. If a write conflicts, it is read again.
+    async fn hand_back(
+        &mut self,
+        kind: &Kind,
+        ObjectId { namespace, name, .. }: &ObjectId,
+        write_stopped_at: Option<Timestamp>,
+        mut text: String,
+        seen: &[Seen],
+    ) -> Result<bool> {
+        let (client, rules, is_dry_run) = (self.client, &self.rules, self.options.dry_run);
+        let target = Target { client, kind, namespace, name, rules, write_stopped_at, is_dry_run };
+        for _ in 0..ATTEMPTS {
+            let object = Object::parse(&text)?;
+            let name = object_name(&object);
+            let stored = rules.stored(&object);
+            ensure!(stored.is_synced(), "no syncer writes {name} any more");
+            let (chosen, others): (Vec<_>, Vec<_>) =
+                differences(&stored).into_iter().partition(|one| self.chooses(one, &object));
+            if let Some(new) = chosen.iter().map(Seen::of).find(|one| !seen.contains(one)) {
+                bail!(
+                    "{} of {name} has just been changed, so nothing is handed back; look again with status",
+                    new.path
+                );
+            }
+            if let WriteResult::Done(results) = target.release(&stored, &chosen, &others).await? {
+                self.output.handed_back(&object, &chosen, &results)?;
+                if self.options.takes_everything() {
+                    self.output.left_alone(&others)?;
+                }
+                return Ok(results.iter().all(ReleaseResult::is_handed_back));
+            }
+            let Some(again) = target.read().await? else { bail!("{name} has just been deleted") };
+            text = again;
+        }
+        bail!("{name} keeps changing, so nothing is handed back; try again")
+    }
+
+    fn chooses<'a>(&self, difference: &Difference<'a>, object: &Object<'a>) -> bool {
+        let Release { paths, held_back, .. } = self.options;
+        if self.options.takes_everything() {
+            // Only a baseline knows the hub's value, and a rule was behind it, though the user may not read which.
+            let has_a_rule = difference.is_held_back || (!self.rules.has_all_policies && difference.hub.is_known());
+            return !difference.is_a_trace_of_a_restart() && (has_a_rule || !difference.may_be_a_controllers());
+        }
+        (difference.is_held_back || !held_back)
+            && (paths.is_empty() || paths.iter().any(|given| given.selects(difference, object)))
+    }
+
+    /// A hold's status has its syncer's last write, so no sync is later than that. Of a deleted hold only an Event is
+    /// left.
+    async fn write_stopped_at(&self, id: &ObjectId, holds: &[RetentionHold]) -> Result<Option<Timestamp>> {
+        if holds.iter().any(RetentionHold::has_stopped_a_write) {
+            return Ok(Some(Timestamp::MAX));
+        }
+        Ok(if_allowed(missed_writes::latest(self.client, id).await)?.unwrap_or_else(|| {
+            self.note("you may not list Events, so it is unknown whether a hold has stopped a newer manifest");
+            Some(Timestamp::MAX)
+        }))
+    }
+}
+
+/// A local value, remembered from one attempt to the next.
+#[derive(PartialEq)]
+struct Seen {
+    path: String,
+    value: Option<String>,
+}
+
+impl Seen {
+    fn of(difference: &Difference<'_>) -> Self {
+        Self { path: difference.path.to_string(), value: difference.local.as_ref().map(Json::to_string) }
+    }
+}
