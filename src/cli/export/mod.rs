@@ -30,7 +30,7 @@ pub struct Export {
     survey: SurveyOptions,
     /// A field as status prints it, or any path above it. With none, all is exported but an autoscaler's count and a
     /// controller's fields that no rule keeps
-    #[arg(value_name = "PATH", value_parser = GivenPath::parse, help_heading = None)]
+    #[arg(long = "path", value_name = "PATH", value_parser = GivenPath::parse, help_heading = None)]
     paths: Vec<GivenPath>,
 }
 
@@ -53,14 +53,15 @@ enum Item {
 
 impl Export {
     /// Whether every member was read.
-    pub async fn run(self, out: &mut impl Write) -> Result<bool> {
+    pub async fn run(mut self, out: &mut impl Write) -> Result<bool> {
+        self.paths.extend(self.survey.objects.take_paths()?);
         let report = self.survey.run(&|compared| self.items_of(compared)).await?;
         let mut documents = Vec::new();
         let mut idle: Vec<_> = self.paths.iter().enumerate().collect();
         for item in report.items() {
             match item {
                 Item::Document(text) => documents.push(text.as_str()),
-                Item::Refused(why) if self.survey.object.is_some() => bail!("{why}"),
+                Item::Refused(why) if self.survey.objects.is_one() => bail!("{why}"),
                 Item::Refused(why) | Item::Note(why) => note(why),
                 Item::Chose(index) => idle.retain(|(other, _)| other != index),
             }
@@ -81,7 +82,7 @@ impl Export {
         let Compared { cluster, stored, .. } = compared;
         let object = stored.object;
         let name = cluster.map_or_else(|| object_name(object), |cluster| format!("{cluster}: {}", object_name(object)));
-        if object.is_secret() && (self.survey.object.is_some() || !differences.is_empty()) {
+        if object.is_secret() && (self.survey.objects.is_one() || !differences.is_empty()) {
             return vec![Item::Refused(format!(
                 "{name} is not exported: a Secret's values belong in no policy or patch"
             ))];
