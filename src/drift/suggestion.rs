@@ -9,13 +9,12 @@ use crate::retain::write::karmada;
 
 const CONTAINERS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 /// Fields and annotations that decide what a pod may do, as parts of their names in lower case.
-const PRIVILEGES: [&str; 18] = [
+const PRIVILEGES: [&str; 17] = [
     "securitycontext",
     "hostpid",
     "hostipc",
     "hostnetwork",
     "hostusers",
-    "hostport",
     "hostpath",
     "shareprocessnamespace",
     "serviceaccount",
@@ -99,6 +98,9 @@ fn why_sensitive<'a>(stored: &StoredObject<'_, 'a>, field: &FieldPath<'a>, lower
     let is_all_of_a_container = CONTAINERS.contains(&field.list().unwrap_or(field.field()))
         || schema.at(field).is_pod_spec()
         || field.find(&object.body).is_some_and(has_containers);
+    // A rule for a container's ports would keep a `hostPort` too.
+    let is_a_containers_port =
+        field.outward().any(|path| path.field() == "ports" && path.parent().is_some_and(is_a_container));
     let names_a_secret = |value: &Json<'_>| value.is_container() && value.to_string().contains("\"secret");
     if group_of(object.api_version()) == "rbac.authorization.k8s.io" || object.kind() == "ServiceAccount" {
         Some("it decides who may do what")
@@ -110,7 +112,9 @@ fn why_sensitive<'a>(stored: &StoredObject<'_, 'a>, field: &FieldPath<'a>, lower
         Some("it touches a Secret")
     } else if is_all_of_a_container {
         Some("a whole container can have any privilege")
-    } else if object.kind() != "ConfigMap" && PRIVILEGES.iter().any(|name| lower_case.contains(name)) {
+    } else if is_a_containers_port
+        || (object.kind() != "ConfigMap" && PRIVILEGES.iter().any(|name| lower_case.contains(name)))
+    {
         Some("it decides a pod's privileges")
     } else {
         None
@@ -121,12 +125,15 @@ fn why_sensitive<'a>(stored: &StoredObject<'_, 'a>, field: &FieldPath<'a>, lower
 fn generalised<'a>(stored: &StoredObject<'_, 'a>, field: &FieldPath<'a>) -> String {
     let is_a_whole_setting = |path: &&FieldPath<'a>| {
         path.list() == Some("env")
-            || path.parent().is_some_and(|parent| {
-                parent.list().is_some_and(|list| CONTAINERS.contains(&list))
-                    || stored.evidence.facts.schema.at(parent).is_pod_spec()
-            })
+            || path
+                .parent()
+                .is_some_and(|parent| is_a_container(parent) || stored.evidence.facts.schema.at(parent).is_pod_spec())
     };
     spelled(field.outward().find(is_a_whole_setting).unwrap_or(field))
+}
+
+fn is_a_container(path: &FieldPath<'_>) -> bool {
+    path.list().is_some_and(|list| CONTAINERS.contains(&list))
 }
 
 fn spelled(path: &FieldPath<'_>) -> String {

@@ -5,6 +5,7 @@
 mod availability;
 mod chart;
 mod cli;
+mod commands;
 mod defaults;
 mod doctor;
 mod emergency;

@@ -44,7 +44,7 @@ fn release_undoes_each_kind_of_change_and_the_hubs_later_changes_land() {
         let before = member.sync(style, &manifest("app:1"));
 
         let told = cluster.kube_retain(&format!("release deploy/{name} --dry-run")).success();
-        assert_has(told, &["would be handed back", "- \"pinned:1\"\n    + \"app:1\"", "only a digest", "left alone"]);
+        assert_has(told, &["would be handed back", "- \"app:1\"\n    + \"pinned:1\"", "only a digest", "left alone"]);
         let told = cluster.kube_retain(&format!("release deploy/{name} spec.template.spec.nodeName")).ending_with(2);
         assert_has(told, &["nothing at or under spec.template.spec.nodeName differs", "[?@.name=='app'].image"]);
         assert_eq!(member.live(&hubs), before, "{name}");

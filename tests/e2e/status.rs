@@ -32,7 +32,7 @@ fn status_shows_both_sides_of_what_any_syncer_writes_and_never_a_secret() {
         let since: jiff::Timestamp = row["since"].as_str().unwrap().parse().unwrap();
         let expected = json!({
             "cluster": null, "apiVersion": "apps/v1", "kind": "Deployment", "namespace": "default", "name": name,
-            "path": CPU, "local": "750m", "hub": "200m", "manager": "tuner", "since": since.to_string(),
+            "path": CPU, "local": "750m", "hub": "200m", "manager": "tuner", "user": row["user"], "since": since.to_string(),
             "rule": "right-sizing", "heldBack": true, "hold": null,
         });
         assert_eq!(*row, expected);

@@ -14,7 +14,7 @@ use clap::Args;
 use k8s_openapi::api::admissionregistration::v1::ServiceReference;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Container, PodSpec, Service, Volume};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 
 pub use self::rules::Rules;
 pub use self::setup::Setup;
@@ -149,14 +149,19 @@ impl Installation {
 }
 
 async fn pod_behind(service: Service, deployments: Api<Deployment>) -> Result<Option<PodSpec>, ApiError> {
+    let name = service.name_any();
     let Some(selector) = service.spec.and_then(|spec| spec.selector) else { return Ok(None) };
     let is_selected =
         |labels: &BTreeMap<String, String>| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
-    for deployment in request::list(deployments).await? {
-        let Some(template) = deployment.spec.map(|spec| spec.template) else { continue };
-        if template.metadata.and_then(|metadata| metadata.labels).is_some_and(|labels| is_selected(&labels)) {
-            return Ok(template.spec);
-        }
+    let pod_of = |deployment: Deployment| {
+        let template = deployment.spec?.template;
+        template.spec.filter(|_| {
+            template.metadata.and_then(|metadata| metadata.labels).is_some_and(|labels| is_selected(&labels))
+        })
+    };
+    // The chart's has the Service's name. Everyone may get that one, and few may list all.
+    match ask_if_there(deployments.get(&name)).await?.and_then(pod_of) {
+        Some(pod) => Ok(Some(pod)),
+        None => Ok(request::list(deployments).await?.into_iter().find_map(pod_of)),
     }
-    Ok(None)
 }

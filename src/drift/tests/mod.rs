@@ -1,3 +1,6 @@
+mod arrival;
 mod differences;
 mod export;
+mod keepers;
 mod stopped;
+mod suggestion;
