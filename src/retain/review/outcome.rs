@@ -1,9 +1,12 @@
 //! What a review found. Values in here are for `explain` alone: they must reach no log, Event or metric.
 
+use std::collections::BTreeSet;
+
 use super::reverted::Reverted;
-use crate::object::{Change, FieldPath, MANAGED_FIELDS, Object};
+use crate::object::{Change, FieldPath, Fingerprint, MANAGED_FIELDS, Object};
 use crate::retain::merge::draft::{Kept, Passed};
 use crate::retain::ownership::Facts;
+use crate::retain::ownership::style::Style;
 use crate::retain::plan::problems::{Failure, Warning};
 use crate::retain::validity::check::Validity;
 
@@ -14,6 +17,11 @@ pub struct Outcome<'a> {
     /// Turns the write into the result, ownership included.
     pub patch: Vec<Change<'a>>,
     pub kept: Vec<Kept<'a>>,
+    /// Kept too, but the write only carried these along, so they would have stayed without us.
+    pub carried: Vec<Kept<'a>>,
+    /// The fields that the stored baseline marks as held back. A conflict is decided only in the sync that brings it.
+    pub held_back_before: BTreeSet<Fingerprint>,
+    pub style: Style,
     /// What policies in audit mode would have kept.
     pub audited: Vec<Kept<'a>>,
     pub passed: Vec<Passed<'a>>,
@@ -36,6 +44,9 @@ impl<'a> Outcome<'a> {
             result,
             patch,
             kept: Vec::new(),
+            carried: Vec::new(),
+            held_back_before: BTreeSet::new(),
+            style: facts.style,
             audited: Vec::new(),
             passed: Vec::new(),
             reverted: Vec::new(),

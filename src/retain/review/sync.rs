@@ -66,10 +66,14 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
         if is_decided { Validity::Settled } else { trial.validity(settling, &findings.kept, context.settings) };
     let warnings = plan.annotations.warnings.iter().cloned().chain(staged.warnings).chain(warning);
     let managed_fields = with_our_entries(settled.managed_fields, &body, evidence, &manifest);
+    let warnings = warnings.chain(warnings_about(findings)).collect();
+    let (kept, carried) = staged.draft.findings.kept.into_iter().partition(|kept| is_worth_reporting(kept, &manifest));
     Outcome {
-        warnings: warnings.chain(warnings_about(findings)).collect(),
-        kept: worth_reporting(staged.draft.findings.kept, &manifest),
-        audited: worth_reporting(staged.audited, &manifest),
+        warnings,
+        kept,
+        carried,
+        held_back_before: evidence.baseline.as_ref().map(|old| old.held_back.clone()).unwrap_or_default(),
+        audited: staged.audited.into_iter().filter(|kept| is_worth_reporting(kept, &manifest)).collect(),
         passed: staged.draft.findings.passed,
         failures: staged.failures,
         reverted,
@@ -79,9 +83,8 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
 }
 
 /// A value that the write only carried along would have stayed without us. It is reported only if it is in conflict.
-fn worth_reporting<'a>(mut kept: Vec<Kept<'a>>, manifest: &Manifest<'a>) -> Vec<Kept<'a>> {
-    kept.retain(|kept| kept.is_held_back() || !manifest.carries(&kept.path));
-    kept
+fn is_worth_reporting<'a>(kept: &Kept<'a>, manifest: &Manifest<'a>) -> bool {
+    kept.is_held_back() || !manifest.carries(&kept.path)
 }
 
 fn warnings_about<'a>(findings: &Findings<'a>) -> impl Iterator<Item = Warning<'a>> {
