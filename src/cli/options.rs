@@ -72,6 +72,10 @@ pub struct RuleOptions {
     /// then tells what is local
     #[arg(long)]
     no_baseline: bool,
+    /// A kind, such as CronJob.batch, that the webhook is sent only in audit mode. Unless a policy names it, keep
+    /// annotations and * targets count as no rule for it. Repeats
+    #[arg(long, value_name = "KIND.GROUP", value_delimiter = ',')]
+    audit_only_kind: Vec<String>,
 }
 
 impl RuleOptions {
@@ -95,6 +99,7 @@ impl RuleOptions {
             },
             disabled: self.disable_rule.iter().filter_map(|name| Builtin::named(name)).collect(),
             trust_local_annotations: self.trust_local_annotations,
+            audit_only_kinds: self.audit_only_kind.clone(),
             skips_checks: false,
             baselines: if self.no_baseline { Baselines::Off } else { Baselines::ReadAndWrite },
         }
@@ -115,6 +120,7 @@ impl RuleOptions {
             syncer_group: either(&self.syncer_group, &installed.syncer_group),
             syncer_manager: either(&self.syncer_manager, &installed.syncer_manager),
             local_manager: either(&self.local_manager, &installed.local_manager),
+            audit_only_kind: either(&self.audit_only_kind, &installed.audit_only_kind),
             disable_rule: either(&self.disable_rule, &installed.disable_rule),
             trust_local_annotations: self.trust_local_annotations || installed.trust_local_annotations,
             retain_autoscaled: self.retain_autoscaled || installed.retain_autoscaled,

@@ -7,7 +7,7 @@ pub mod stages;
 
 use self::annotations::Annotations;
 use self::builtin::replicas;
-use crate::object::{Json, Object};
+use crate::object::{Json, Object, group_of};
 use crate::retain::evidence::{Context, Evidence};
 use crate::retain::rule::decide::Reason;
 use crate::retain::rule::policy::Policy;
@@ -26,7 +26,12 @@ impl<'w> Plan<'w> {
         let context = evidence.context;
         let mut annotations = Annotations::read(evidence);
         annotations.warn_of_unknown_names(|name| Builtin::named(name).is_some() || context.policies.contains(name));
-        Self { context, annotations, policies: context.policies.for_kind(evidence.facts.write.subject()) }
+        let object = evidence.facts.write.subject();
+        if is_sent_only_in_audit_mode(object, context) {
+            annotations.keep.clear();
+            return Self { context, annotations, policies: Vec::new() };
+        }
+        Self { context, annotations, policies: context.policies.for_kind(object) }
     }
 
     pub fn annotation_rules(&self) -> impl Iterator<Item = Named<'_>> {
@@ -73,4 +78,12 @@ impl<'w> Plan<'w> {
             (write.desired.clone(), write.observed.body.clone())
         }
     }
+}
+
+/// Once the webhook enforces, it no longer sees such an object. So its keep annotation and `*` targets would keep nothing.
+fn is_sent_only_in_audit_mode(object: &Object<'_>, context: Context<'_>) -> bool {
+    let own = (object.kind(), group_of(object.api_version()));
+    let mut naming = context.policies.naming_the_kind_of(object).flat_map(|policy| &policy.scope.targets);
+    context.settings.audit_only_kinds.iter().any(|kind| kind.split_once('.').unwrap_or((kind, "")) == own)
+        && !naming.any(|target| (&*target.kind, target.group()) == own)
 }

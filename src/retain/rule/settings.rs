@@ -9,6 +9,8 @@ pub struct Settings {
     pub disabled: Vec<Builtin>,
     pub trust_local_annotations: bool,
     pub baselines: Baselines,
+    /// Kinds that the webhook is sent only because it is in audit mode, such as `ConfigMap` and `CronJob.batch`.
+    pub audit_only_kinds: Vec<String>,
     /// Set without a cluster, or with `--no-check-merges`. A review then only notes that its merge would need a check.
     pub skips_checks: bool,
 }
