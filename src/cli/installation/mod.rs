@@ -149,10 +149,16 @@ impl Installation {
 }
 
 async fn pod_behind(service: Service, deployments: Api<Deployment>) -> Result<Option<PodSpec>, ApiError> {
+    // The chart's Deployment has its Service's name. Everyone may read that one, but not list the namespace's others.
+    let namesake = ask_if_there(deployments.get(&service.metadata.name.unwrap_or_default())).await?;
     let Some(selector) = service.spec.and_then(|spec| spec.selector) else { return Ok(None) };
     let is_selected =
         |labels: &BTreeMap<String, String>| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
-    for deployment in request::list(deployments).await? {
+    let candidates = match namesake {
+        Some(deployment) => vec![deployment],
+        None => request::list(deployments).await?,
+    };
+    for deployment in candidates {
         let Some(template) = deployment.spec.map(|spec| spec.template) else { continue };
         if template.metadata.and_then(|metadata| metadata.labels).is_some_and(|labels| is_selected(&labels)) {
             return Ok(template.spec);
