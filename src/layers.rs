@@ -7,6 +7,7 @@ const FOLDERS: &[&str] = &[
     "cli",
     "server",
     "cluster",
+    "reports",
     "policy",
     "tls",
     "telemetry",

@@ -12,6 +12,7 @@ mod lua;
 mod managed_fields;
 mod object;
 mod policy;
+mod reports;
 mod retain;
 mod schema;
 mod server;

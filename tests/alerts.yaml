@@ -56,20 +56,37 @@ tests:
           - exp_labels: {severity: warning, kind: Job}
             exp_annotations: {summary: "A failing policy is denying syncers' writes."}
 
-  - name: held back for an hour after each time, the first included
+  - name: held back once for all replicas, through a restart, and for as long as it lasts
     interval: 1m
     input_series:
-      - {series: 'kube_retain_held_back_total{kind="Deployment",rule="pins"}', values: _x10 1x99 2x20}
+      - series: 'kube_retain_held_back_since_timestamp_seconds{namespace="shop",kind="Deployment",name="web",pod="a"}'
+        values: _x10 600x100 stale
+      - series: 'kube_retain_held_back_since_timestamp_seconds{namespace="shop",kind="Deployment",name="web",pod="b"}'
+        values: _x10 600x100 stale 600x100 stale
     alert_rule_test:
       - {alertname: KubeRetainHeldBack, eval_time: 9m}
       - alertname: KubeRetainHeldBack
         eval_time: 11m
         exp_alerts: &held-back
-          - exp_labels: {severity: info, kind: Deployment, rule: pins}
+          - exp_labels: {severity: warning, namespace: shop, kind: Deployment, name: web}
             exp_annotations:
-              summary: A local value held back a change from the hub. `kube-retain status --all-namespaces` shows where.
-      - {alertname: KubeRetainHeldBack, eval_time: 75m}
-      - {alertname: KubeRetainHeldBack, eval_time: 115m, exp_alerts: *held-back}
+              summary: A local value in Deployment shop/web holds back a change from the hub. `kube-retain status` shows which.
+      - {alertname: KubeRetainHeldBack, eval_time: 111m, exp_alerts: *held-back}
+      - {alertname: KubeRetainHeldBack, eval_time: 200m, exp_alerts: *held-back}
+      - {alertname: KubeRetainHeldBack, eval_time: 216m}
+
+  - name: kept too long only past the set age
+    interval: 1m
+    input_series:
+      - {series: 'kube_retain_kept_since_timestamp_seconds{kind="ClusterRole",name="old"}', values: 0x200}
+      - {series: 'kube_retain_kept_since_timestamp_seconds{kind="ClusterRole",name="new"}', values: 3600x200}
+    alert_rule_test:
+      - {alertname: KubeRetainKeptTooLong, eval_time: 119m}
+      - alertname: KubeRetainKeptTooLong
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {severity: info, kind: ClusterRole, name: old}
+            exp_annotations: {summary: ClusterRole old has kept a local change for over 2h. Export it or release it.}
 
   - name: expiring in the last week of any replica's certificate
     interval: 1m

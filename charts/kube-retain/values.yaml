@@ -1,4 +1,4 @@
-# enforce patches writes. audit only reports what it would keep, and fails open.
+# enforce patches writes. audit only reports what it would keep, fails open, and is also sent the usual other kinds.
 mode: enforce
 
 # Whose writes are reviewed. These values give both the server's flags and the webhook's matchConditions.
@@ -28,13 +28,16 @@ retainAutoscaled: false
 trustLocalAnnotations: false
 # Record Events on the objects.
 events: true
+# Let every authenticated user read the policies and this release's flags, extraEnv included. Without that, status and
+# explain show a namespace's team fewer rules than they show an administrator.
+everyoneReadsRules: true
 # Whole RetentionPolicy or Karmada ResourceInterpreterCustomization documents, as objects or as text.
 policies: []
 
 webhook:
   # Fail, because a syncer retries, whereas a lost value is lost for good. Audit mode always uses Ignore.
   failurePolicy: Fail
-  # Short, because one slow member holds up Karmada's whole fleet.
+  # Short, because one slow member holds up Karmada's whole fleet. A local update waits one second at most.
   timeoutSeconds: 3
   # Deployments, StatefulSets, DaemonSets and the kinds of policies and holds are always reviewed. List here those that only
   # built-in rules or keep annotations serve, such as {apiGroups: [""], apiVersions: [v1], resources: [configmaps]}.
@@ -86,8 +89,10 @@ monitoring:
     noSyncerWrites: false
     # Also alert when local fields keep being overwritten.
     reverts: false
-    # Also alert when a change from the hub was held back by a local value.
-    heldBack: false
+    # Alert for each object in which a local value holds back a change from the hub.
+    heldBack: true
+    # Also alert for each object that has kept a local change for longer than this, such as 168h.
+    keptLongerThan: ""
   dashboard:
     # A ConfigMap for Grafana's sidecar.
     enabled: false

@@ -18,6 +18,8 @@ use crate::cluster::client::{self, ServerClients};
 use crate::cluster::events::Recorder;
 use crate::cluster::holds::HoldFollower;
 use crate::cluster::registrar::Registrar;
+use crate::cluster::reports::ledger::Ledger;
+use crate::cluster::reports::writer::{self, ReportWriter};
 use crate::cluster::status::{Endings, Queue, Reporter};
 use crate::cluster::stopped_writes::{self, Consequence};
 use crate::cluster::tasks::Tasks;
@@ -74,6 +76,9 @@ pub struct Serve {
     /// Do not ask the API server whether a merge is valid
     #[arg(long, help_heading = "Cluster")]
     pub no_check_merges: bool,
+    /// Where to write the RetentionReports of objects that have no namespace. The default is the pod's namespace
+    #[arg(long, value_name = "NAMESPACE", help_heading = "Cluster")]
+    report_namespace: Option<String>,
     /// Record no Kubernetes Events
     #[arg(long, help_heading = "Cluster")]
     no_events: bool,
@@ -148,6 +153,7 @@ impl Serve {
             checker: client.clone().filter(|_| !self.no_check_merges).map(Checker::new),
             stopped_writes: client.is_some().then(|| stopped_writes.clone()),
             events: (client.is_some() && !self.no_events).then(|| Recorder::new(metrics.clone())),
+            reports: client.is_some().then(|| Arc::new(Ledger::new(metrics.clone()))),
             metrics: metrics.clone(),
         };
         if !self.rules.policy.is_empty() {
@@ -211,6 +217,12 @@ impl Serve {
         if self.rules.retain_autoscaled {
             let gate = readiness.wait_for("autoscalers");
             tasks.spawn("watches autoscalers", reviewer.autoscalers.clone().follow(client.clone(), gate));
+        }
+        if let Some(ledger) = reviewer.reports.clone() {
+            tasks.spawn("watches reports", writer::follow(client.clone(), ledger.clone()));
+            let own_namespace = self.report_namespace.as_deref().unwrap_or(client.default_namespace()).to_owned();
+            let (client, holds, readiness) = (clients.reviews.clone(), reviewer.holds.clone(), readiness.clone());
+            tasks.spawn("writes reports", ReportWriter { client, ledger, holds, readiness, own_namespace }.run());
         }
         if let Some(recorder) = reviewer.events.clone() {
             tasks.spawn("records Events", recorder.send_all(clients.reviews.clone()));

@@ -66,13 +66,13 @@ struct Seen<'w> {
 }
 
 /// The `caBundle` of each webhook in one configuration.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct Trust {
     resource_version: Option<String>,
     webhooks: Vec<WebhookTrust>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 struct WebhookTrust {
     name: String,
     bundle: String,

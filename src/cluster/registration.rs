@@ -14,14 +14,13 @@ use super::request::{ApiError, ask_if_there};
 pub const RETAINING_WEBHOOK: &str = "retain.kube-retain.dev";
 pub const RETAINING_REGISTERED: &str = "retain.registered.kube-retain.dev";
 /// The entries whose rules the replicas set for the kinds of policies and holds, each with its operations.
-pub const REGISTERED_WEBHOOKS: [(&str, &[&str]); 4] = [
+pub const REGISTERED_WEBHOOKS: [(&str, &[&str]); 5] = [
     (RETAINING_REGISTERED, &["UPDATE"]),
     ("baseline.registered.kube-retain.dev", &["CREATE", "UPDATE"]),
+    ("local.registered.kube-retain.dev", &["UPDATE"]),
     ("deletes.registered.kube-retain.dev", &["DELETE"]),
     ("dry-runs.registered.kube-retain.dev", &["UPDATE"]),
 ];
-/// Is sent local updates of covered objects that have no baseline yet. The replicas set its rules too.
-pub const FIRST_BASELINE_WEBHOOK: &str = "first-baseline.kube-retain.dev";
 /// Is sent Argo CD's dry runs in place of the retaining webhook, and fails open.
 pub const DRY_RUNS_WEBHOOK: &str = "dry-runs.kube-retain.dev";
 /// Is sent syncers' creations, and local writes that touch the baseline. Nothing is retained in those.

@@ -58,7 +58,7 @@ pub struct Watch<K, T> {
 impl<K, T> Watch<K, T>
 where
     K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
-    T: PartialEq,
+    T: Clone + PartialEq,
 {
     /// Follows all objects of a kind. Those that `reduce` makes nothing of are left out.
     pub fn all(client: &Client, need: Need, reduce: fn(K) -> Option<T>) -> Self {
@@ -135,7 +135,10 @@ where
             Event::Init => None,
             Event::InitApply(object) => {
                 let uid = object.uid().unwrap_or_default();
-                self.listing.extend((self.reduce)(object).map(|reduced| (uid, reduced)));
+                // Sharing what has not changed keeps a second list of 10,000 reports from doubling the memory.
+                let shared = |new| self.get(&uid).filter(|old| **old == new).cloned().unwrap_or(new);
+                let reduced = (self.reduce)(object).map(shared);
+                self.listing.extend(reduced.map(|reduced| (uid, reduced)));
                 None
             }
             Event::InitDone => {

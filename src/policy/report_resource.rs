@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::holds::ObjectId;
-use crate::object::Fingerprint;
+use crate::object::{Fingerprint, Object};
+use crate::telemetry::metrics::KeptObject;
 
 /// The `rule` of a field that only a RetentionHold keeps. A policy's name cannot have capitals.
 pub const KEPT_BY_A_HOLD: &str = "RetentionHold";
@@ -36,7 +37,7 @@ const MAX_READABLE_NAME: usize = 200;
 pub struct ReportSpec {
     /// The object that the report is about.
     pub target: ReportTarget,
-    /// The fields that differ from the hub's and stay so, oldest first.
+    /// The fields that differ from the hub's and stay so. Those that are held back come first, and then the oldest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<KeptField>,
     /// The fields whose local value a syncer overwrote in the last 30 days, latest first.
@@ -92,9 +93,39 @@ pub struct OverwrittenField {
     /// Who had set that value. It is left out if the webhook did not see that write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
+    /// The rule that would have kept that value outside audit mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+}
+
+impl ReportSpec {
+    /// What the gauges say of the object. `None` if nothing is kept.
+    pub fn for_gauges(&self) -> Option<KeptObject<'_>> {
+        let Self { target, kept, .. } = self;
+        Some(KeptObject {
+            labels: [target.namespace.as_deref().unwrap_or_default(), &target.kind, &target.name],
+            kept_since: kept.iter().map(|entry| entry.since.0).min()?,
+            held_back_since: kept.iter().filter_map(|entry| Some(entry.held_back_since.as_ref()?.0)).min(),
+        })
+    }
+
+    /// Such a report is deleted.
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty() && self.overwritten.is_empty()
+    }
 }
 
 impl ReportTarget {
+    pub fn of(object: &Object<'_>) -> Self {
+        let namespace = Some(object.metadata("namespace")).filter(|namespace| !namespace.is_empty());
+        Self {
+            api_version: object.api_version().to_owned(),
+            kind: object.kind().to_owned(),
+            name: object.metadata("name").to_owned(),
+            namespace: namespace.map(str::to_owned),
+        }
+    }
+
     pub fn id(&self) -> ObjectId {
         ObjectId::new(&self.api_version, &self.kind, self.namespace.as_deref().unwrap_or_default(), &self.name)
     }

@@ -1,10 +1,13 @@
 //! A way in for the benchmarks and the fuzz targets. It is no stable interface.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::reviewer::{Cost, Progress, Reviewed, Reviewer};
+use crate::cluster::reports::ledger::Ledger;
 use crate::files::documents::Source;
 use crate::object::Globs;
 use crate::policy::{self, Origin, PolicyStore};
@@ -25,6 +28,7 @@ impl Harness {
         );
         let syncers =
             Syncers { users: Globs::new(["*karmada*"]), managers: Globs::new(["karmada-*"]), ..Syncers::default() };
+        let metrics = Arc::new(Metrics::new()?);
         Ok(Self(Reviewer {
             settings: Settings { syncers, skips_checks: true, ..Settings::default() },
             audit: false,
@@ -35,8 +39,24 @@ impl Harness {
             checker: None,
             stopped_writes: None,
             events: None,
-            metrics: Arc::new(Metrics::new()?),
+            reports: Some(Arc::new(Ledger::new(metrics.clone()))),
+            metrics,
         }))
+    }
+
+    /// Takes the waiting reports for written, and returns how many API calls that would have needed.
+    pub fn write_reports(&self) -> usize {
+        let Some(ledger) = &self.0.reports else { return 0 };
+        let later = Instant::now() + Duration::from_hours(1);
+        let mut writes = 0;
+        while let Some(due) = ledger.next_due(later, Timestamp::now()) {
+            writes += 1;
+            let resource_version = (!due.spec.is_empty()).then(String::new);
+            ledger.written(due, "", resource_version);
+        }
+        // As a replica does after ten seconds, find that nothing is left to write.
+        ledger.next_due(later + Duration::from_hours(1), Timestamp::now());
+        writes
     }
 
     /// The encoded answer, or `None` for a malformed review.

@@ -7,6 +7,7 @@ mod connections;
 pub mod harness;
 mod intake;
 mod listener;
+mod recording;
 mod reporting;
 mod reviewer;
 mod routes;

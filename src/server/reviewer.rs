@@ -15,10 +15,12 @@ use super::searches::{Attempt, Verdict};
 use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
+use crate::cluster::reports::ledger::Ledger;
 use crate::cluster::stopped_writes::Consequence;
 use crate::drift::stopped::{StoppedFields, stopped_fields};
 use crate::object::Object;
 use crate::policy::{Hold, HoldStore, PolicyStore, StoppedWrite, WriteOutcome};
+use crate::reports::sync::Landing;
 use crate::retain::evidence::Context;
 use crate::retain::review::creation::review_creation;
 use crate::retain::review::hold::{Held, review_under_hold};
@@ -45,10 +47,11 @@ pub struct Reviewer {
     pub holds: Arc<HoldStore>,
     pub autoscalers: Arc<Autoscalers>,
     pub baseline_key: Arc<KeyStore>,
-    /// These three are `None` without a cluster.
+    /// These four are `None` without a cluster.
     pub checker: Option<Checker>,
     pub stopped_writes: Option<Sender<Consequence>>,
     pub events: Option<Recorder>,
+    pub reports: Option<Arc<Ledger>>,
     pub metrics: Arc<Metrics>,
 }
 
@@ -116,11 +119,15 @@ impl Reviewer {
             WriterKind::Syncer if is_a_sync => review_sync(write, context, SyncOptions { checked, previous: None }),
             WriterKind::Syncer => review_creation(write, context),
         };
+        let is_local = side == WriterKind::Local && !ran_out.get();
+        let warning = is_local.then(|| self.record_local_update(&request, write, context, &outcome)).flatten();
         if ran_out.get() {
             return Ok(Progress::Needs(Cost::CostlyPaths));
         }
         if !is_a_sync {
-            return done(reporting.baseline_only(side, &outcome));
+            let mut answer = reporting.baseline_only(side, &outcome);
+            answer.warnings.extend(warning);
+            return done(answer);
         }
         if let Some(answer) = self.under_a_hold(&reporting, write, context, &outcome) {
             return done(answer);
@@ -146,6 +153,10 @@ impl Reviewer {
             (Validity::ToCheck(_) | Validity::Unchecked, _) => reporting.unchecked_review(write, &outcome),
             (Validity::Settled, _) => reporting.review(write, &outcome, checked),
         };
+        if answer.denial.is_none() && !is_outdated {
+            let landing = if self.audit { Landing::AsWritten } else { Landing::AsReviewed };
+            self.record_sync(write, context, &outcome, landing);
+        }
         // Argo CD caches a failed dry run as "no difference". Unchanged, it shows one, and the sync then shows the
         // denial.
         done(if is_cached { Answer { denial: None, ..answer } } else { answer })
@@ -169,6 +180,13 @@ impl Reviewer {
                 if is_stopped { WriteOutcome::UpdateStopped } else { WriteOutcome::ChangedNothing },
                 difference,
             );
+        }
+        match held {
+            Held::Stopped(_) if self.audit => self.record_sync(write, context, outcome, Landing::AsWritten),
+            Held::Stopped(_) | Held::NoOp(_) if !self.audit => {
+                self.record_sync(write, context, outcome, Landing::Nothing)
+            }
+            Held::Stopped(_) | Held::NoOp(_) | Held::Harmless => {}
         }
         Some(match held {
             Held::Harmless => return None,

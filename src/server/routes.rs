@@ -74,7 +74,8 @@ async fn ready(State(app): State<Arc<App>>) -> (StatusCode, String) {
 async fn metrics(State(app): State<Arc<App>>) -> Response {
     app.reviewer.metrics.ready.set(app.check_ready().is_ok().into());
     app.reviewer.metrics.set_holds(app.reviewer.holds.count_in_force(jiff::Timestamp::now()));
-    match app.reviewer.metrics.render() {
+    let reports = app.reviewer.reports.as_ref().map(|ledger| ledger.reports()).unwrap_or_default();
+    match app.reviewer.metrics.render(&Vec::from_iter(reports.iter().filter_map(|report| report.for_gauges()))) {
         Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use prometheus::core::Collector;
 use prometheus::{
     Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
@@ -13,6 +14,16 @@ const DURATION_BUCKETS: &[f64] =
     &[0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 0.5, 1.0, 3.0];
 const MAX_KINDS: usize = 48;
 const MAX_RULES: usize = 256;
+/// For each of the two gauges that name objects.
+const MAX_OBJECTS: usize = 1000;
+
+/// An object whose RetentionReport lists a kept field.
+pub struct KeptObject<'k> {
+    /// Its namespace, kind and name.
+    pub labels: [&'k str; 3],
+    pub kept_since: Timestamp,
+    pub held_back_since: Option<Timestamp>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum WriterKind {
@@ -43,6 +54,7 @@ pub struct Metrics {
     certificate_expiry: IntGaugeVec,
     pub ready: IntGauge,
     pub events_dropped: IntCounter,
+    pub report_updates_dropped: IntCounter,
     pub policy_reload_failures: IntCounter,
     kinds: Labels,
     rules: Labels,
@@ -51,7 +63,6 @@ pub struct Metrics {
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
-        let options = |name: &str, help: &str| Opts::new(name, help).namespace("kube_retain");
         let counter = |name, help| registered(&registry, IntCounter::with_opts(options(name, help))?);
         let counters =
             |name, help, labels: &[&str]| registered(&registry, IntCounterVec::new(options(name, help), labels)?);
@@ -90,6 +101,10 @@ impl Metrics {
             events_dropped: counter(
                 "events_dropped_total",
                 "Events dropped under pressure or refused by the API server.",
+            )?,
+            report_updates_dropped: counter(
+                "report_updates_dropped_total",
+                "Changes to RetentionReports dropped under pressure or refused by the API server.",
             )?,
             policy_reload_failures: counter(
                 "policy_reload_failures_total",
@@ -159,13 +174,38 @@ impl Metrics {
         self.duration.observe(duration.as_secs_f64());
     }
 
-    pub fn set_certificate_expiry(&self, expiry: jiff::Timestamp) {
+    pub fn set_certificate_expiry(&self, expiry: Timestamp) {
         self.certificate_expiry.with_label_values::<&str>(&[]).set(expiry.as_second());
     }
 
-    pub fn render(&self) -> prometheus::Result<String> {
-        TextEncoder::new().encode_to_string(&self.registry.gather())
+    pub fn render(&self, objects: &[KeptObject<'_>]) -> prometheus::Result<String> {
+        let of_objects = Registry::new();
+        let kept = options("kept_since_timestamp_seconds", "When the object's oldest kept change was made.");
+        add_oldest(&of_objects, kept, objects.iter().map(|one| (one.kept_since, one.labels)))?;
+        let held_back =
+            options("held_back_since_timestamp_seconds", "Since when a change from the hub has been held back.");
+        add_oldest(&of_objects, held_back, objects.iter().filter_map(|one| Some((one.held_back_since?, one.labels))))?;
+        TextEncoder::new().encode_to_string(&[self.registry.gather(), of_objects.gather()].concat())
     }
+}
+
+fn options(name: &str, help: &str) -> Opts {
+    Opts::new(name, help).namespace("kube_retain")
+}
+
+/// All replicas choose the same objects. Of two kinds with one name, such as Knative's Service, the older object counts.
+fn add_oldest<'k>(
+    registry: &Registry,
+    options: Opts,
+    objects: impl Iterator<Item = (Timestamp, [&'k str; 3])>,
+) -> prometheus::Result<()> {
+    let gauge = registered(registry, IntGaugeVec::new(options, &["namespace", "kind", "name"])?)?;
+    let mut objects: Vec<_> = objects.collect();
+    objects.sort_unstable();
+    for (since, labels) in objects.iter().take(MAX_OBJECTS).rev() {
+        gauge.with_label_values(labels).set(since.as_second());
+    }
+    Ok(())
 }
 
 fn registered<C: Collector + Clone + 'static>(registry: &Registry, collector: C) -> prometheus::Result<C> {

@@ -58,6 +58,13 @@ pub fn warning(text: impl std::fmt::Display) -> String {
     one_line(&format!("kube-retain: {text}"), MAX_WARNING)
 }
 
+/// For a person who has changed these fields.
+pub fn unkept_warning(paths: &[String], remedy: &str) -> String {
+    let (start, end) = ("kube-retain: no rule keeps ", format!(", so the next sync may undo your change. {remedy}"));
+    let room = MAX_WARNING.saturating_sub(start.len() + end.len());
+    [start, &listed(paths, paths.len(), room), &end].concat()
+}
+
 /// As in `Deployment default/web`.
 pub fn object_name(object: &Object<'_>) -> String {
     let namespace = object.metadata("namespace");

@@ -63,7 +63,8 @@ fn only_retention_fails_closed_and_not_in_audit_mode() {
         let objects = render(json!({"mode": mode, "syncers": {"argocd": true}}));
         for entry in mutating_webhooks(&objects) {
             let retains = entry["name"].as_str().unwrap().starts_with("retain.");
-            let expected = json!({"failurePolicy": if retains { failure_policy } else { "Ignore" }, "timeoutSeconds": 3, "reinvocationPolicy": "Never"});
+            let timeout = if entry["name"].as_str().unwrap().starts_with("local.") { 1 } else { 3 };
+            let expected = json!({"failurePolicy": if retains { failure_policy } else { "Ignore" }, "timeoutSeconds": timeout, "reinvocationPolicy": "Never"});
             assert!(includes(entry, &expected), "{entry}");
         }
     }
@@ -77,7 +78,24 @@ fn values_become_flags_and_entries() {
     assert!(!flags.contains("baseline-key") && !flags.contains("argocd"), "{flags}");
     let names =
         mutating_webhooks(&objects).iter().map(|entry| entry["name"].as_str().unwrap().replace(".kube-retain.dev", ""));
-    assert_eq!(Vec::from_iter(names), ["retain", "deletes", "retain.registered", "deletes.registered"]);
+    assert_eq!(
+        Vec::from_iter(names),
+        ["retain", "local", "deletes", "retain.registered", "local.registered", "deletes.registered"]
+    );
+}
+
+#[test]
+fn audit_mode_is_also_sent_the_usual_kinds_and_knows_which_enforcing_would_not_be() {
+    let services = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"]});
+    for (mode, is_added) in [("audit", true), ("enforce", false)] {
+        let objects = render(json!({"mode": mode, "webhook": {"extraRules": [services]}}));
+        let (rules, flags) =
+            (mutating_webhooks(&objects)[0]["rules"].to_string(), container(&objects)["args"].to_string());
+        assert_eq!((rules.contains("cronjobs"), rules.matches("services").count()), (is_added, 1), "{rules}");
+        for (kind, is_flagged) in [("CronJob.batch", is_added), ("ConfigMap", is_added), ("Service", false)] {
+            assert_eq!(flags.contains(&format!(r#""--audit-only-kind={kind}""#)), is_flagged, "{flags}");
+        }
+    }
 }
 
 #[test]
@@ -102,7 +120,7 @@ fn the_api_server_sends_only_the_writes_that_matter_and_rbac_is_narrow() {
         json!({"replicas": 1, "syncers": syncers, "retainAutoscaled": true, "networkPolicy": {"enabled": true}});
     let release = Release::install("helm3", values);
     assert_both_sides_agree_on_who_is_a_syncer(&release);
-    assert_the_second_webhook_gets_creates_and_altered_baselines(&release);
+    assert_creations_and_local_updates_of_synced_objects_are_reviewed_once(&release);
     assert_rbac_is_narrow(&release.cluster);
 }
 
@@ -129,7 +147,7 @@ fn assert_both_sides_agree_on_who_is_a_syncer(release: &Release) {
     assert_eq!(release.metric(&["reviews_total", r#"writer="local""#]), 0.0);
 }
 
-fn assert_the_second_webhook_gets_creates_and_altered_baselines(release: &Release) {
+fn assert_creations_and_local_updates_of_synced_objects_are_reviewed_once(release: &Release) {
     let local = &release.cluster.api;
     let hub = &release.cluster.api.karmada();
     let annotations = |annotations: Value| json!({"metadata": {"annotations": annotations}});
@@ -147,7 +165,8 @@ fn assert_the_second_webhook_gets_creates_and_altered_baselines(release: &Releas
 
     for (writer, object, change, expected_reviews) in [
         (local, &bare, json!({"other": "x"}), 0.0),
-        (local, &covered, json!({"other": "x"}), 0.0),
+        (local, &covered, json!({"other": "x"}), 1.0),
+        (local, &workload("from-the-hub"), json!({"other": "x"}), 1.0),
         (local, &bare, json!({BASELINE: ""}), 1.0),
         (local, &covered, json!({BASELINE: "new"}), 1.0),
         (local, &covered, json!({BASELINE: null, "other": "x"}), 1.0),
@@ -164,7 +183,15 @@ fn assert_the_second_webhook_gets_creates_and_altered_baselines(release: &Releas
 
 fn assert_rbac_is_narrow(cluster: &Cluster) {
     cluster.kubectl("create clusterrolebinding on-call --clusterrole=kube-retain-hold --user=on-call");
+    cluster.kubectl("--namespace=retain-system create rolebinding team --clusterrole=view --user=team");
     for (user, action, is_allowed) in [
+        ("team", "list retentionreports", true),
+        ("team", "delete retentionreports", false),
+        ("stranger", "list retentionreports", false),
+        ("stranger", "list retentionpolicies", true),
+        ("stranger", "get deployment/kube-retain", true),
+        ("stranger", "list deployments", false),
+        ("stranger", "get configmap/other", false),
         (REPLICA, "patch secret/kube-retain-tls", true),
         (REPLICA, "patch secret/kube-retain-baseline-key", true),
         (REPLICA, "get secret/other", false),

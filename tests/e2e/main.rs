@@ -28,6 +28,7 @@ mod protocol;
 mod registration;
 mod release;
 mod released;
+mod reports;
 mod rights;
 mod rollouts;
 mod silent_watch;

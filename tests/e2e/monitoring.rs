@@ -9,7 +9,7 @@ use crate::support::*;
 
 fn rules(selector: &str) -> Value {
     let values =
-        json!({"enabled": true, "noSyncerWrites": true, "reverts": true, "heldBack": true, "selector": selector});
+        json!({"enabled": true, "noSyncerWrites": true, "reverts": true, "keptLongerThan": "2h", "selector": selector});
     of_kind(&render(json!({"monitoring": {"prometheusRule": values}})), "PrometheusRule")["spec"].clone()
 }
 
@@ -59,7 +59,8 @@ impl Prometheus {
 fn review_that_holds_back(webhook: &Webhook) -> Vec<u8> {
     let first = deployment("pinned");
     let synced = patched(&first, &webhook.answer(&review(&first, &first)));
-    review(&with_image(first, "app:2"), &with_image(synced, "app:pinned"))
+    let identity = json!({"metadata": {"namespace": "default", "uid": "u"}});
+    review(&with_image(first, "app:2"), &merged(with_image(synced, "app:pinned"), identity))
 }
 
 #[test]
@@ -76,14 +77,18 @@ fn every_alert_and_panel_finds_its_series_in_a_real_scrape() {
     let map = config_map("c", json!({}));
     let images = json!({"rules": [{"path": "spec.template.spec.containers[*].image"}]});
     let policies = json!([policy("broken", &map, script("error()")), policy("images", &deployment("any"), images)]);
-    let webhook = Webhook::start(&["--policy", &folder.write("policies.json", policies.to_string())]);
+    // The gauges come from reports, which need an API server.
+    let cluster = Cluster::start("");
+    cluster.install_crd();
+    let policies = folder.write("policies.json", policies.to_string());
+    let webhook = Webhook::start(&["--policy", &policies, "--kubeconfig", &cluster.kubeconfig, "--no-check-merges"]);
     let prometheus = Prometheus::scraping(webhook.admin);
     let requests = [recorded("restart"), review_that_holds_back(&webhook), review(&map, &map), b"{".to_vec()];
     wait_until("a few scrapes", || {
         for request in &requests {
             webhook.post(request);
         }
-        prometheus.finds("count_over_time(kube_retain_refused_total[1m]) > 2") == Some(true)
+        prometheus.finds("count_over_time(kube_retain_held_back_since_timestamp_seconds[1m]) > 2") == Some(true)
     });
 
     for alert in list(&rules(r#"job="retain""#)["groups"][0]["rules"]) {

@@ -12,7 +12,7 @@ syncer can repair the release while no replica answers.
   {{- $resource := ternary "true" (print "request.resource.resource in " (toJson $rule.resources)) $hasAll -}}
   {{- $tests = append $tests (printf "%s && %s" $group $resource) -}}
 {{- end -}}
-{{- $ours := printf "^%s(-hold|(-more)?-checks|(-more)?-dry-runs)?$|[.]kube-retain[.]dev$" (include "kube-retain.name" .) -}}
+{{- $ours := printf "^%s(-hold|-view|-rules|(-more)?-checks|(-more)?-dry-runs)?$|[.]kube-retain[.]dev$" (include "kube-retain.name" .) -}}
 !({{ join " || " $tests }} || !has(request.namespace) && has(request.name) && request.name.matches({{ toJson $ours }}))
 {{- end }}
 

@@ -7,6 +7,7 @@
 {{- if .enabled }}
 {{- $all := .selector | replace "\n" " " }}
 {{- $also := ternary "" (print "," $all) (empty $all) }}
+{{- $object := "{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }}" }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -59,11 +60,19 @@ spec:
           annotations: {summary: "Syncers keep overwriting local fields."}
         {{- end }}
         {{- if .heldBack }}
+        # The window bridges a restart of all replicas, which would otherwise end the alert and begin it anew.
         - alert: KubeRetainHeldBack
           expr: |-
-            sum by (kind, rule) ({{ include "kube-retain.growth" (dict "series" (printf "kube_retain_held_back_total{%s}" $all) "window" "1h") }}) > 0
+            min by (namespace, kind, name) (last_over_time(kube_retain_held_back_since_timestamp_seconds{ {{- $all -}} }[2m])) > 0
+          labels: {severity: warning}
+          annotations: {summary: "A local value in {{ $object }} holds back a change from the hub. `kube-retain status` shows which."}
+        {{- end }}
+        {{- with .keptLongerThan }}
+        - alert: KubeRetainKeptTooLong
+          expr: |-
+            time() - min by (namespace, kind, name) (last_over_time(kube_retain_kept_since_timestamp_seconds{ {{- $all -}} }[2m])) > {{ include "kube-retain.seconds" . }}
           labels: {severity: info}
-          annotations: {summary: "A local value held back a change from the hub. `kube-retain status --all-namespaces` shows where."}
+          annotations: {summary: "{{ $object }} has kept a local change for over {{ . }}. Export it or release it."}
         {{- end }}
 {{- end }}
 {{- end }}

@@ -24,6 +24,7 @@ spec:
         request.dryRun ||
         variables.subresource == 'scale' ||
         variables.subresource == 'status' && variables.group == 'kube-retain.dev' ||
+        variables.group == 'kube-retain.dev' && variables.resource == 'retentionreports' ||
         variables.subresource == '' && variables.group == '' && variables.resource == 'events' ||
         variables.subresource == '' && variables.group == '' && variables.resource == 'secrets' &&
         request.namespace == '{{ .Release.Namespace }}' && request.name in ['{{ $name }}-tls', '{{ $name }}-baseline-key'] ||
@@ -45,11 +46,9 @@ metadata:
   {{- include "kube-retain.metadata" (dict "root" . "suffix" "-checks" "clusterScoped" true) | nindent 2 }}
 rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [update]}
-  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [update]}
-  - {apiGroups: [""], resources: [services, configmaps, persistentvolumeclaims], verbs: [update]}
-  - {apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: [update]}
-  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [update]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [update]}
+  {{- range include "kube-retain.usualKinds" . | fromYamlArray }}
+  - {apiGroups: [{{ quote .group }}], resources: [{{ .resource }}], verbs: [update]}
+  {{- end }}
   {{- /* Never Secrets, RBAC or admission configuration, nor a wildcard that would include them. */}}
   {{- range $rule := .Values.webhook.extraRules }}
   {{- range $group := without $rule.apiGroups "*" "rbac.authorization.k8s.io" "admissionregistration.k8s.io" }}

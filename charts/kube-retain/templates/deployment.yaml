@@ -79,6 +79,10 @@ spec:
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             - --webhook-config={{ $name }}
+            - --report-namespace={{ .Release.Namespace }}
+            {{- range include "kube-retain.auditOnlyKinds" . | fromJsonArray }}
+            - --audit-only-kind={{ print .kind "." .group | trimSuffix "." }}
+            {{- end }}
             - --syncer=none
             {{- range include "kube-retain.presets" . | fromJsonArray }}
             - --syncer={{ . }}

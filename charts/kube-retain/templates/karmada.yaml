@@ -40,10 +40,12 @@ spec:
   placement: {{ include "kube-retain.placement" . }}
   conflictResolution: Overwrite
   resourceSelectors:
-    {{- range list "" "-hold" "-checks" "-more-checks" }}
+    {{- range list "" "-hold" "-view" "-rules" "-checks" "-more-checks" }}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ $name }}{{ . }}}
     {{- end }}
-    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ $name }}}
+    {{- range list "" "-rules" }}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ $name }}{{ . }}}
+    {{- end }}
     {{- range list "MutatingWebhookConfiguration" "ValidatingWebhookConfiguration" "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding" }}
     - {apiVersion: admissionregistration.k8s.io/v1, kind: {{ . }}, name: {{ $name }}}
     {{- end }}

@@ -9,7 +9,8 @@ spec:
     matchLabels:
       {{- include "kube-retain.selector" $ | nindent 6 }}
   endpoints:
-    - {port: metrics, path: /metrics, interval: {{ .interval }}}
+    # Two gauges have the namespace of the object that they are about. Without honorLabels it would be the pod's.
+    - {port: metrics, path: /metrics, interval: {{ .interval }}, honorLabels: true}
 {{- end }}
 {{- end }}
 {{- with .Values.monitoring.dashboard }}

@@ -1,4 +1,4 @@
-{{- $common := include "kube-retain.mutatingEntry" . }}
+{{- $common := include "kube-retain.mutatingEntry" (dict "root" .) }}
 {{- $onlyInMembers := include "kube-retain.onlyInMembers" . }}
 {{- $isSyncer := include "kube-retain.isSyncer" . }}
 {{- $isLeftToRegistered := include "kube-retain.isLeftToRegistered" . }}
@@ -41,6 +41,36 @@ webhooks:
         expression: {{ quote $isLeftToRegistered }}
       {{- end }}
 
+  # Notes who changed a synced object, warns a person whose change no rule keeps, and gives the object its first baseline.
+  # People and controllers wait for this entry, so it has only a second.
+  - name: local{{ $suffix }}.kube-retain.dev
+    failurePolicy: Ignore
+    {{- include "kube-retain.mutatingEntry" (dict "root" $ "timeoutSeconds" 1) | nindent 4 }}
+    {{- if not $isRegistered }}
+    {{- include "kube-retain.webhookRules" (dict "root" $ "operations" (list "UPDATE")) | nindent 4 }}
+    {{- end }}
+    matchConditions:
+      {{- $onlyInMembers | nindent 6 }}
+      - name: a-local-update
+        expression: {{ printf "!(%s)" $isSyncer | quote }}
+      - name: not-our-own-check
+        expression: {{ print "!" $isOurCheck | quote }}
+      {{- /* A wildcard in webhook.extraRules would bring each status write, and the replicas' own reports. */}}
+      - name: no-subresource-and-not-our-kind
+        expression: "(!has(request.subResource) || request.subResource == '') && request.resource.group != 'kube-retain.dev'"
+      {{- if $.Values.baseline }}
+      - name: not-for-the-next-entry
+        expression: {{ printf "%s in [[], %s]" $oldBaseline $newBaseline | quote }}
+      {{- end }}
+      {{- with (include "kube-retain.syncers" $ | fromJson).managers }}
+      - name: of-a-synced-object
+        expression: {{ printf "%s + %s != [] || %s" $oldBaseline $newBaseline (include "kube-retain.isManagedBy" .) | quote }}
+      {{- end }}
+      {{- if $isRegistered }}
+      - name: not-the-charts-kind
+        expression: {{ quote $isLeftToRegistered }}
+      {{- end }}
+
   {{- if $.Values.baseline }}
   # Writes the first baseline when a syncer creates an object, and puts back one that a local write alters.
   - name: baseline{{ $suffix }}.kube-retain.dev
@@ -52,7 +82,7 @@ webhooks:
     matchConditions:
       {{- $onlyInMembers | nindent 6 }}
       - name: a-create-or-an-altered-baseline
-        expression: {{ printf "request.operation == 'CREATE' || %s != %s" $newBaseline $oldBaseline | quote }}
+        expression: {{ printf "request.operation == 'CREATE' || !(%s in [[], %s])" $oldBaseline $newBaseline | quote }}
       - name: a-syncers-create-or-a-local-update
         expression: {{ printf "request.operation == ((%s) ? 'CREATE' : 'UPDATE')" $isSyncer | quote }}
       - name: not-our-own-check
@@ -98,23 +128,4 @@ webhooks:
         expression: {{ quote $isLeftToRegistered }}
       {{- end }}
   {{- end }}
-  {{- end }}
-
-  {{- if .Values.baseline }}
-  # Gives a synced object that has no baseline one at its first local update. The replicas set the rules.
-  - name: first-baseline.kube-retain.dev
-    failurePolicy: Ignore
-    {{- $common | nindent 4 }}
-    matchConditions:
-      {{- $onlyInMembers | nindent 6 }}
-      - name: a-local-update
-        expression: {{ printf "!(%s)" $isSyncer | quote }}
-      - name: no-baseline
-        expression: {{ printf "%s + %s == []" $newBaseline $oldBaseline | quote }}
-      - name: not-our-own-check
-        expression: {{ print "!" $isOurCheck | quote }}
-      {{- with (include "kube-retain.syncers" . | fromJson).managers }}
-      - name: of-a-synced-object
-        expression: {{ include "kube-retain.isManagedBy" . | quote }}
-      {{- end }}
   {{- end }}

@@ -19,14 +19,13 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::mismatches::Mismatches;
-use self::rules::{Removals, Resource, Resources, resources_of};
+use self::rules::{Removals, resources_of};
 use super::client::FIELD_MANAGER;
 use super::kinds::Kinds;
-use super::registration::{FIRST_BASELINE_WEBHOOK, REGISTERED_WEBHOOKS, RETAINING_WEBHOOK, Registration};
+use super::registration::{REGISTERED_WEBHOOKS, Registration};
 use super::request::ask;
 use super::watch::Watch;
 use crate::policy::{HoldStore, Origin, PolicyStore};
-use crate::retain::rule::policy::Policy;
 
 const TICK: Duration = Duration::from_millis(100);
 /// How often a kind is looked up again, and a failed step tried again.
@@ -93,29 +92,13 @@ impl Registrar {
         let lasting = mismatches.lasting(&policies, &reviewed, registration, kinds).await;
         self.policies.set_lasting_mismatches(Some(lasting));
 
-        let gives_baselines =
-            |policy: &&Policy| !policy.audit && policy.rules().any(|named| named.rule.needs_baseline());
-        let covering: Vec<_> =
-            policies.all().filter(gives_baselines).flat_map(|policy| &policy.scope.targets).collect();
-        let mut covered = Resources::new();
-        for target in &covering {
-            covered.extend(wanted::served(target, kinds).await.as_ref().map(Resource::of));
-        }
-        covered.retain(|resource| reviewed.contains(resource));
-        if covering.iter().any(|target| target.has_wildcard()) {
-            let charts = registration.named(RETAINING_WEBHOOK).into_iter().flat_map(resources_of);
-            covered.extend(charts.chain(reviewed.iter().cloned()));
-        }
-
         let mut has_changed = false;
         let mut entry = |webhook: &MutatingWebhook| {
-            let (wanted, operations) = match REGISTERED_WEBHOOKS.iter().find(|(name, _)| *name == webhook.name) {
-                Some((_, operations)) => (&reviewed, *operations),
-                None if webhook.name == FIRST_BASELINE_WEBHOOK => (&covered, &["UPDATE"][..]),
-                None => return json!({"name": webhook.name}),
+            let Some((_, operations)) = REGISTERED_WEBHOOKS.iter().find(|(name, _)| *name == webhook.name) else {
+                return json!({"name": webhook.name});
             };
             let present = resources_of(webhook);
-            let next = removals.next(&webhook.name, &present, wanted, Instant::now());
+            let next = removals.next(&webhook.name, &present, &reviewed, Instant::now());
             has_changed |= next != present;
             let rules: Vec<_> = next.iter().map(|resource| resource.rule(operations)).collect();
             json!({"name": webhook.name, "rules": (!rules.is_empty()).then_some(rules)})

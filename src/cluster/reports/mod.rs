@@ -1,5 +1,8 @@
 //! RetentionReports: the replicas write them, and commands list them.
 
+pub mod ledger;
+pub mod writer;
+
 use std::collections::HashMap;
 
 use futures_util::TryStreamExt;
