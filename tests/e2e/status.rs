@@ -28,11 +28,12 @@ fn status_shows_both_sides_of_what_any_syncer_writes_and_never_a_secret() {
         assert_eq!(cluster.status(&format!("deploy/{name}")), [] as [Value; 0], "{name}");
         cluster.kubectl(&format!("set resources deploy/{name} --requests=cpu=750m --field-manager=tuner"));
         member.sync(style, &sized(name, "200m"));
+        wait_until("the report", || cluster.status(&format!("deploy/{name}"))[0]["user"].is_string());
         let [row] = &cluster.status(&format!("deploy/{name}"))[..] else { panic!("not one row for {name}") };
         let since: jiff::Timestamp = row["since"].as_str().unwrap().parse().unwrap();
         let expected = json!({
             "cluster": null, "apiVersion": "apps/v1", "kind": "Deployment", "namespace": "default", "name": name,
-            "path": CPU, "local": "750m", "hub": "200m", "manager": "tuner", "user": row["user"], "since": since.to_string(),
+            "path": CPU, "local": "750m", "hub": "200m", "manager": "tuner", "user": "admin", "since": since.to_string(),
             "rule": "right-sizing", "heldBack": true, "hold": null,
         });
         assert_eq!(*row, expected);
@@ -57,10 +58,10 @@ fn status_shows_both_sides_of_what_any_syncer_writes_and_never_a_secret() {
         lines.join("\n"),
         &[
             "OBJECT AND FIELD HERE HUB BY SINCE KEPT BY\nDeployment default/apply\n",
-            &format!("! {CPU} 750m 200m tuner"),
+            &format!("! {CPU} 750m 200m admin"),
             "right-sizing (held back)",
-            "metadata.annotations.x a b [2J (none) kubectl-edit",
-            ".image app:0 ? kubectl-set",
+            "metadata.annotations.x a b [2J (none)",
+            ".image app:0 ?",
             "restart-stamps",
             "ON HOLD UNTIL LEFT SYNC REASON\nDeployment default/update",
             "4 of 4 synced objects differ from the hub. 3 hub changes are held back (!).",
