@@ -1,22 +1,28 @@
 //! `kube-retain export`: prints what makes local differences the hub's own.
 
 pub mod documents;
+mod masking;
 
 use std::io::Write;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
+use serde_json::Value;
 
 use super::given_path::GivenPath;
 use super::survey::{Compared, SurveyOptions, write_unreached};
 use super::terminal::{note, plain, yaml};
 use crate::drift;
 use crate::drift::differences::{Difference, HubValue};
-use crate::object::Object;
+use crate::drift::export::mark::MarkStep;
+use crate::object::digest::has_digest;
+use crate::object::{FieldPath, Object, Path, REPLICAS};
 use crate::retain::rule::{Builtin, RuleId};
 use crate::telemetry::report::{object_name, one_line};
 
 const MAX_COMMENT: usize = 400;
+const GUARD: &str = "Karmada finds list items by index. If the hub moves one that an override names, the member refuses \
+                     the write, but only while kube-retain is enforcing for that kind there";
 
 #[derive(Args)]
 pub struct Export {
@@ -26,9 +32,12 @@ pub struct Export {
     /// Export restart stamps and reload markers too, before an uninstall. They then mask the hub's own restarts
     #[arg(long)]
     restart_stamps: bool,
+    /// Print an override even if it sets a whole map or list, and so hides what the hub puts there later
+    #[arg(long)]
+    allow_masking: bool,
     #[command(flatten)]
     survey: SurveyOptions,
-    /// A field as status prints it, or any path above it. With none, all is exported but an autoscaler's count and a
+    /// A field as status prints it, or any path above it. With none, all is exported but a replica count and a
     /// controller's fields that no rule keeps
     #[arg(value_name = "PATH", value_parser = GivenPath::parse, help_heading = None)]
     paths: Vec<GivenPath>,
@@ -45,14 +54,18 @@ enum Format {
 enum Item {
     Document(String),
     Note(String),
-    /// A whole object that is not exported, and why.
+    /// A whole object that cannot be exported in this format, and why.
     Refused(String),
+    /// A whole object for which the output would not be exact, and why.
+    Inexact(String),
+    /// An override has a mark for the member to check.
+    Marked,
     /// The index of a path that chose something.
     Chose(usize),
 }
 
 impl Export {
-    /// Whether every member was read.
+    /// Whether every member was read, and no object was left out for being inexact.
     pub async fn run(self, out: &mut impl Write) -> Result<bool> {
         let report = self.survey.run(&|compared| self.items_of(compared)).await?;
         let mut documents = Vec::new();
@@ -61,7 +74,8 @@ impl Export {
             match item {
                 Item::Document(text) => documents.push(text.as_str()),
                 Item::Refused(why) if self.survey.object.is_some() => bail!("{why}"),
-                Item::Refused(why) | Item::Note(why) => note(why),
+                Item::Refused(why) | Item::Inexact(why) | Item::Note(why) => note(why),
+                Item::Marked => {}
                 Item::Chose(index) => idle.retain(|(other, _)| other != index),
             }
         }
@@ -69,11 +83,15 @@ impl Export {
         if let Some((_, path)) = idle.first() {
             bail!("nothing at or under {} differs from the hub; see kube-retain status", path.text);
         }
-        if documents.is_empty() {
+        let is_exact = !report.items().any(|item| matches!(item, Item::Inexact(_)));
+        if report.items().any(|item| matches!(item, Item::Marked)) {
+            note(GUARD);
+        }
+        if documents.is_empty() && is_exact {
             note("there is nothing to export");
         }
         write!(out, "{}", documents.join("---\n"))?;
-        Ok(report.unreached.is_empty())
+        Ok(report.unreached.is_empty() && is_exact)
     }
 
     fn items_of(&self, mut compared: Compared<'_, '_, '_>) -> Vec<Item> {
@@ -101,19 +119,14 @@ impl Export {
             items.extend(why_not.map(|why| Item::Note(format!("{name}: {} is left out: {why}", one.path))));
             if is_asked_for && why_not.is_none() { chosen.push(one) } else { others.push(one) }
         }
-        for one in chosen.iter().filter(|one| self.output == Format::Override && is_a_removed_item(one)) {
-            let advice =
-                "by its index. Delete the policy before the hub removes or moves that item; doctor --fleet checks this";
-            items.push(Item::Note(format!("{name}: the policy removes {} {advice}", one.path)));
-        }
         if !chosen.is_empty() {
-            let comments = std::iter::once(name.clone()).chain(chosen.iter().map(|one| format!("  {}", one.path)));
-            let comments: String =
-                comments.map(|text| ["# ", &one_line(&plain(&text), MAX_COMMENT), "\n"].concat()).collect();
-            items.push(match self.document(object, &drift::export::Export::new(stored, &chosen, &others)) {
-                Ok(text) => Item::Document(comments + &text),
-                Err(error) => Item::Refused(format!("{name} is not exported: {error}")),
-            });
+            let export = drift::export::Export::new(stored, &chosen, &others);
+            let exported = Exported { name: &name, object, chosen: &chosen, export: &export };
+            let printed = match self.output {
+                Format::Override => self.as_override(&exported),
+                Format::Kustomize => as_patch(&exported),
+            };
+            items.extend(printed.unwrap_or_else(|why| vec![Item::Refused(format!("{name} is not exported: {why}"))]));
         }
         items
     }
@@ -128,8 +141,10 @@ impl Export {
         let is_the_syncers =
             difference.manager.as_deref().is_some_and(|manager| settings.syncers.managers.matches(manager));
         match &difference.rule {
-            Some(RuleId::Builtin(Builtin::RestartStamps | Builtin::ReloadMarkers)) if !self.restart_stamps => {
-                Some("it only records a restart")
+            _ if is_a_stamp(difference) && !self.restart_stamps => Some("it only records a restart"),
+            // Karmada applies overrides after its scheduler has divided the replicas.
+            _ if path.is(REPLICAS) && !self.paths.iter().any(names_the_replicas) => {
+                Some("a fixed count would stop scaling and failover; name spec.replicas to export it")
             }
             _ if is_an_unknown_item && self.output == Format::Override => {
                 Some("the hub may have this item already; export from the hub with --fleet")
@@ -138,23 +153,88 @@ impl Export {
             _ if difference.local.is_none() && !was_removed_here => {
                 Some("the hub may have just added it; name its path to remove it")
             }
-            Some(RuleId::Builtin(Builtin::Replicas)) => {
-                Some("a fixed count would stop scaling and failover; name its path to export it")
-            }
             None if is_the_syncers => Some("it is the hub's earlier value, and no local change"),
             _ if difference.may_be_a_controllers() => Some("a controller may have set it; name its path to export it"),
             _ => None,
         }
     }
 
-    fn document<'a>(&self, object: &Object<'a>, export: &drift::export::Export<'_, '_, 'a>) -> Result<String> {
-        yaml(&match self.output {
-            Format::Override => documents::override_policy(object, &export.changes())?,
-            Format::Kustomize => documents::patch(object, &export.merge_patch()),
-        })
+    fn as_override(&self, exported: &Exported<'_, '_, '_>) -> Result<Vec<Item>> {
+        let Exported { name, object, chosen, export } = exported;
+        let overriders = export.overriders();
+        if overriders.all.iter().filter_map(|overrider| overrider.value.as_ref()).any(has_digest) {
+            return Ok(vec![exported.needs_unknown_values()]);
+        }
+        let is_for_stamps = |path: &FieldPath<'_>| chosen.iter().filter(|one| one.path.overlaps(path)).all(is_a_stamp);
+        let (mut notes, mut refusals) = (Vec::new(), Vec::new());
+        for overrider in &overriders.all {
+            let Some(masking) = &overrider.masking else { continue };
+            let why = masking::describe(&overrider.path, masking.cause);
+            if self.allow_masking || is_for_stamps(&overrider.path) {
+                notes.push(Item::Note(format!("{name}: {why}")));
+            } else {
+                let advice = "Make the change on the hub, name other paths, or add --allow-masking";
+                refusals.push(Item::Inexact(format!("{name} is not exported: {why}. {advice}")));
+            }
+        }
+        notes.extend(overriders.mark.iter().any(MarkStep::expects_an_item).then_some(Item::Marked));
+        let policy = documents::override_policy(object, export.hub_api_version(), overriders)?;
+        if !refusals.is_empty() {
+            return Ok(refusals);
+        }
+        notes.extend(exported.printed(&policy)?);
+        Ok(notes)
     }
 }
 
-fn is_a_removed_item(difference: &Difference<'_>) -> bool {
-    difference.local.is_none() && difference.path.list().is_some()
+fn as_patch(exported: &Exported<'_, '_, '_>) -> Result<Vec<Item>> {
+    let Exported { object, export, .. } = exported;
+    let patch = export.merge_patch();
+    if has_digest(&patch) {
+        return Ok(vec![exported.needs_unknown_values()]);
+    }
+    exported.printed(&documents::patch(object, export.hub_api_version(), &patch))
+}
+
+/// One object with the differences that are to be printed.
+struct Exported<'e, 's, 'a> {
+    name: &'e str,
+    object: &'e Object<'a>,
+    chosen: &'e [Difference<'a>],
+    export: &'e drift::export::Export<'e, 's, 'a>,
+}
+
+impl Exported<'_, '_, '_> {
+    fn printed(&self, document: &Value) -> Result<Vec<Item>> {
+        let Self { name, object, chosen, export } = self;
+        let comments = std::iter::once(name.to_string()).chain(chosen.iter().map(|one| format!("  {}", one.path)));
+        let comments: String =
+            comments.map(|text| ["# ", &one_line(&plain(&text), MAX_COMMENT), "\n"].concat()).collect();
+        let mut items = vec![Item::Document(comments + &yaml(document)?)];
+        let (hubs, read) = (export.hub_api_version(), object.api_version());
+        if hubs != read {
+            items.push(Item::Note(format!(
+                "{name} was read as {read}, and the output is for the hub's {hubs}; check that both have these fields"
+            )));
+        }
+        Ok(items)
+    }
+
+    fn needs_unknown_values(&self) -> Item {
+        Item::Inexact(format!(
+            "{} is not exported: the output must have a whole map or list, in which a value of the hub's is known only \
+             by its digest. Name the path of all of it, or export from the hub with --fleet",
+            self.name
+        ))
+    }
+}
+
+fn is_a_stamp(difference: &Difference<'_>) -> bool {
+    matches!(difference.rule, Some(RuleId::Builtin(Builtin::RestartStamps | Builtin::ReloadMarkers)))
+}
+
+/// A path above the count, such as `spec`, does not.
+fn names_the_replicas(given: &GivenPath) -> bool {
+    let field = Path::parse(&given.text).ok().and_then(|path| path.as_field_path(0));
+    field.is_some_and(|field| field.is(REPLICAS)) || given.text == "/spec/replicas"
 }
