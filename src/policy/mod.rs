@@ -23,4 +23,4 @@ pub use report_resource::{
 };
 pub use resource::{PolicyStatus, RetentionPolicy};
 pub use store::{Origin, PolicyStore};
-pub use versions::{Mismatch, Moving};
+pub use versions::Mismatch;

@@ -4,7 +4,7 @@ use super::admission::{Answer, Denial, Request};
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
 use crate::object::{Change, FieldPath, Json, Object, Operation, RESOURCE_VERSION, patch_text};
-use crate::policy::{Hold, Moving};
+use crate::policy::Hold;
 use crate::retain::merge::draft::Kept;
 use crate::retain::ownership::Facts;
 use crate::retain::plan::problems::Failure;
@@ -142,10 +142,11 @@ impl<'a> Reporting<'_, 'a> {
         Answer { denial: Some(Denial::new(FORBIDDEN, denial)), ..Answer::default() }
     }
 
-    pub fn moving(&self, moving: &Moving, object: &Object<'_>) -> Answer {
+    /// For a syncer's write that is refused before any rule has a say.
+    pub fn refusal(&self, why: &impl std::fmt::Display, object: &Object<'_>) -> Answer {
         self.count(WriterKind::Syncer, ReviewOutcome::Denied);
-        tracing::info!(object = report::object_name(object), writer = self.writer(), "refused: {moving}");
-        Answer { denial: Some(Denial::new(FORBIDDEN, format_args!("kube-retain: {moving}"))), ..Answer::default() }
+        tracing::info!(object = report::object_name(object), writer = self.writer(), "refused: {why}");
+        Answer { denial: Some(Denial::new(FORBIDDEN, format_args!("kube-retain: {why}"))), ..Answer::default() }
     }
 
     pub fn held_deletion(&self, hold: &Hold, object: &Object<'_>) -> Answer {

@@ -16,6 +16,7 @@ use crate::cluster::autoscalers::Autoscalers;
 use crate::cluster::check::NoVerdict;
 use crate::cluster::events::Recorder;
 use crate::cluster::stopped_writes::Consequence;
+use crate::drift::export::mark;
 use crate::drift::stopped::{StoppedFields, stopped_fields};
 use crate::object::Object;
 use crate::policy::{Hold, HoldStore, PolicyStore, StoppedWrite, WriteOutcome};
@@ -99,6 +100,12 @@ impl Reviewer {
             RequestKind::LocalUpdate(write) => (write, WriterKind::Local),
             RequestKind::Creation(write) | RequestKind::Update(write) => (write, WriterKind::Syncer),
         };
+        if side == WriterKind::Syncer
+            && !self.audit
+            && let Err(misfit) = mark::check(write.desired)
+        {
+            return done(reporting.refusal(&misfit, write.subject()));
+        }
         let context = Context {
             effort: if allowed == Cost::Cheap { Effort::Brief { ran_out } } else { Effort::Full },
             autoscaler: self.autoscalers.of(write.subject()),
@@ -127,7 +134,7 @@ impl Reviewer {
         }
         let is_cached = write.is_dry_run && self.settings.syncers.caches_diffs(write.field_manager);
         if let Some(moving) = self.policies.moving(&policies, write).filter(|_| !self.audit && !is_cached) {
-            return done(reporting.moving(&moving, write.observed));
+            return done(reporting.refusal(&moving, write.observed));
         }
 
         // The API server answers 409 to a write of an outdated version, whatever the merge is like.
