@@ -14,9 +14,10 @@ use super::request::{ApiError, ask_if_there};
 pub const RETAINING_WEBHOOK: &str = "retain.kube-retain.dev";
 pub const RETAINING_REGISTERED: &str = "retain.registered.kube-retain.dev";
 /// The entries whose rules the replicas set for the kinds of policies and holds, each with its operations.
-pub const REGISTERED_WEBHOOKS: [(&str, &[&str]); 5] = [
+pub const REGISTERED_WEBHOOKS: [(&str, &[&str]); 6] = [
     (RETAINING_REGISTERED, &["UPDATE"]),
     ("baseline.registered.kube-retain.dev", &["CREATE", "UPDATE"]),
+    ("overrides.registered.kube-retain.dev", &["CREATE"]),
     ("local.registered.kube-retain.dev", &["UPDATE"]),
     ("deletes.registered.kube-retain.dev", &["DELETE"]),
     ("dry-runs.registered.kube-retain.dev", &["UPDATE"]),

@@ -80,7 +80,16 @@ fn values_become_flags_and_entries() {
         mutating_webhooks(&objects).iter().map(|entry| entry["name"].as_str().unwrap().replace(".kube-retain.dev", ""));
     assert_eq!(
         Vec::from_iter(names),
-        ["retain", "local", "deletes", "retain.registered", "local.registered", "deletes.registered"]
+        [
+            "retain",
+            "local",
+            "overrides",
+            "deletes",
+            "retain.registered",
+            "local.registered",
+            "overrides.registered",
+            "deletes.registered"
+        ]
     );
 }
 

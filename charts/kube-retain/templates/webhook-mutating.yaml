@@ -91,6 +91,24 @@ webhooks:
       - name: not-the-charts-kind
         expression: {{ quote $isLeftToRegistered }}
       {{- end }}
+  {{- else }}
+  # Refuses a creation in which an exported override has missed its item. With baselines, their entry does that too.
+  - name: overrides{{ $suffix }}.kube-retain.dev
+    failurePolicy: Ignore
+    {{- $common | nindent 4 }}
+    {{- if not $isRegistered }}
+    {{- include "kube-retain.webhookRules" (dict "root" $ "operations" (list "CREATE")) | nindent 4 }}
+    {{- end }}
+    matchConditions:
+      {{- $onlyInMembers | nindent 6 }}
+      - name: by-a-syncer
+        expression: {{ quote $isSyncer }}
+      - name: marked-by-an-override
+        expression: "has(object.metadata.annotations) && object.metadata.annotations.exists(key, key.startsWith('kube-retain.dev/override-'))"
+      {{- if $isRegistered }}
+      - name: not-the-charts-kind
+        expression: {{ quote $isLeftToRegistered }}
+      {{- end }}
   {{- end }}
 
   # Refuses the deletion of a held object.
