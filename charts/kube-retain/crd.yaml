@@ -494,7 +494,9 @@ spec:
             description: The local changes of one object. It has paths and never values.
             properties:
               kept:
-                description: The fields that differ from the hub's and stay so, oldest first.
+                description: >-
+                  The fields that differ from the hub's and stay so. Those that are held back
+                  come first, and then the oldest.
                 items:
                   properties:
                     heldBack:
@@ -543,6 +545,10 @@ spec:
                       type: string
                     path:
                       description: As kube-retain status prints it.
+                      type: string
+                    rule:
+                      description: The rule that would have kept that value outside audit mode.
+                      nullable: true
                       type: string
                     user:
                       description: Who had set that value. It is left out if the webhook did not see that write.

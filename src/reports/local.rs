@@ -71,7 +71,8 @@ impl<'a> Update<'_, 'a> {
         };
         let [synced, local] = [&body, after].map(guard::content_of);
         let undone = self.stored.facts.diff(&FieldPath::default(), Some(&synced), Some(&local));
-        for change in undone.iter().filter(|change| !is_for_a_builtin(&change.path)).take(MAX_KEPT) {
+        for change in undone.iter().filter(|change| !change.is_move() && !is_for_a_builtin(&change.path)).take(MAX_KEPT)
+        {
             let path = change.path.to_string();
             if !self.is_a_difference(change) {
                 self.found.edits.push(Edit::End(path));
@@ -96,8 +97,7 @@ impl<'a> Update<'_, 'a> {
             let before = Facts::of_stored(write.observed, &context.settings.syncers);
             in_baseline(path, self.stored).is_none() && before.are_only_local(&before.owners(path))
         };
-        !(change.is_move()
-            || is_only_a_default
+        !(is_only_a_default
             || path.outward().any(guard::is_beyond_the_annotation)
             || has_the_hubs_value(path, self.stored)
             || (change.is_removal() && removes_a_local_addition()))

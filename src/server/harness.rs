@@ -10,7 +10,7 @@ use super::reviewer::{Cost, Progress, Reviewed, Reviewer};
 use crate::cluster::reports::ledger::Ledger;
 use crate::files::documents::Source;
 use crate::object::Globs;
-use crate::policy::{self, Origin, PolicyStore};
+use crate::policy::{self, ObjectId, Origin, PolicyStore};
 use crate::retain::rule::settings::Settings;
 use crate::retain::write::syncers::Syncers;
 use crate::telemetry::metrics::Metrics;
@@ -42,6 +42,16 @@ impl Harness {
             reports: Some(Arc::new(Ledger::new(metrics.clone()))),
             metrics,
         }))
+    }
+
+    /// To see what reports add to a review.
+    pub fn without_reports(self) -> Self {
+        Self(Reviewer { reports: None, ..self.0 })
+    }
+
+    /// The name that a replica gives the report of a Deployment.
+    pub fn report_name(namespace: &str, name: &str) -> String {
+        policy::report_name(&ObjectId::new("apps/v1", "Deployment", namespace, name))
     }
 
     /// Takes the waiting reports for written, and returns how many API calls that would have needed.
