@@ -21,6 +21,8 @@ pub enum Cause {
     /// It was changed here, and nothing tells whether the hub has changed it too. `keep: Always` has no baseline, and
     /// only the replicas can read a Secret's.
     LocalAsFarAsKnown,
+    /// The manifest lacks it, and yet it came with the syncer's write. Karmada adds a Job's selector in this way.
+    AddedOnTheWay,
     /// The member has not been sent the hub's value, or has refused it.
     NotArrived,
     /// The hub's value came, and a rule kept the local one.
@@ -61,10 +63,16 @@ pub fn arrival<'a>(stored: &StoredObject<'_, 'a>, manifest: &Json<'a>) -> Arriva
         let overlaps = |other: &&Difference<'a>| other.path.overlaps(&one.path);
         let changes: Vec<_> = local.iter().filter(overlaps).collect();
         let can_compare = changes.iter().all(|change| is_comparable(change));
-        let is_this_clusters = keepers.rule_for(one).is_some_and(|rule| rule.is_builtin())
+        let keeper = keepers.rule_for(one);
+        // A change to the object's own labels does not raise its generation.
+        let came_with_this_generation = has_generation == Some(true) && !one.path.is_within(&["metadata"]);
+        let is_this_clusters = keeper.as_ref().is_some_and(|rule| rule.is_builtin())
             || (one.path.is(REPLICAS) && karmada::retains_replicas(object));
         match changes.iter().find(|change| change.is_held_back) {
             _ if is_this_clusters => Cause::Local,
+            _ if changes.is_empty() && came_with_this_generation && one.hub == HubValue::Absent && keeper.is_none() => {
+                Cause::AddedOnTheWay
+            }
             _ if changes.is_empty() => Cause::NotArrived,
             _ if can_compare && new_on_the_hub.iter().any(|new| overlaps(&new)) => Cause::NotArrived,
             Some(conflict) if conflict.rule.is_some() => Cause::HeldBack,
@@ -73,7 +81,7 @@ pub fn arrival<'a>(stored: &StoredObject<'_, 'a>, manifest: &Json<'a>) -> Arriva
             None if can_compare || one.hub == HubValue::Absent => Cause::Local,
             None if one.rule.is_some() => Cause::LocalAsFarAsKnown,
             // With no rule, this generation's value landed when it was written, and was changed afterwards.
-            None if has_generation == Some(true) => Cause::Local,
+            None if came_with_this_generation => Cause::Local,
             None => Cause::NotArrived,
         }
     };

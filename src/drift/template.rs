@@ -30,11 +30,8 @@ pub enum Freshness {
 }
 
 /// The value of a Work's annotation for the override policies that were applied to it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct AppliedOverrides {
-    applied_items: Vec<AppliedPolicy>,
-}
+#[derive(Clone, Debug, Deserialize)]
+pub struct AppliedOverrides(Vec<AppliedPolicy>);
 
 #[derive(Clone, Debug, Deserialize)]
 struct AppliedPolicy {
@@ -79,6 +76,18 @@ pub fn scheduled_replicas(template: &Value) -> Option<i64> {
 
 /// `share` is the count that the scheduler has given this member.
 pub fn freshness(manifest: &Value, overrides: &[AppliedOverrides], template: &Value, share: Option<i64>) -> Freshness {
+    // Karmada leaves a Work's annotation in place when the last policy that it lists is deleted.
+    let candidates = [&[][..]].into_iter().chain(overrides.chunks(1)).chain((overrides.len() > 1).then_some(overrides));
+    let mut found = candidates.map(|overrides| freshness_under(overrides, manifest, template, share));
+    found.find(|one| *one != Freshness::Outdated).unwrap_or(Freshness::Outdated)
+}
+
+fn freshness_under(
+    overrides: &[AppliedOverrides],
+    manifest: &Value,
+    template: &Value,
+    share: Option<i64>,
+) -> Freshness {
     let mark = |key: &str| manifest.pointer("/metadata/annotations")?.get(key)?.as_str();
     let generation = template.pointer("/metadata/generation").map(Value::to_string);
     if mark(TEMPLATE_UID) != Some(text(template, "/metadata/uid")) || mark(TEMPLATE_GENERATION) != generation.as_deref()
@@ -95,7 +104,7 @@ pub fn freshness(manifest: &Value, overrides: &[AppliedOverrides], template: &Va
     let mut ignored: Vec<_> = PRUNED.iter().filter(|(of, _)| *of == kind).map(|(_, path)| (*path).to_owned()).collect();
     ignored.extend((text(template, "/type") == "kubernetes.io/service-account-token").then(|| "/data".into()));
     let mut is_partly_unknown = false;
-    for AppliedPolicy { overriders } in overrides.iter().flat_map(|applied| &applied.applied_items) {
+    for AppliedPolicy { overriders } in overrides.iter().flat_map(|applied| &applied.0) {
         for Plaintext { path, operator, value } in &overriders.plaintext {
             apply(&mut expected, json!({"op": operator, "path": path, "value": value}));
         }

@@ -86,7 +86,8 @@ impl Row {
         let reported = report.and_then(|report| entry_for(&path, &report.kept));
         let syncers = &stored.evidence.context.settings.syncers.managers;
         let is_the_hubs_change = || {
-            difference.manager.as_deref().is_some_and(|manager| syncers.matches(manager))
+            difference.hub != HubValue::Absent
+                && difference.manager.as_deref().is_some_and(|manager| syncers.matches(manager))
                 && !local.iter().any(|change| change.path.overlaps(&difference.path))
         };
         let is_secret = is_secret(object.kind(), &difference.path);

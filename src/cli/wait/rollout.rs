@@ -133,7 +133,7 @@ impl Rollout {
         }
 
         let unknown = with(Cause::LocalAsFarAsKnown).next();
-        let mut remark = match arrival.differences.len() {
+        let mut remark = match with(Cause::Local).chain(with(Cause::LocalAsFarAsKnown)).count() {
             0 => String::new(),
             count => format!("apart from {}", counted(count, "local change")),
         };
@@ -141,7 +141,9 @@ impl Rollout {
             remark +=
                 &format!(". Whether the hub changed {} is not known{}", field.path, and_more(Cause::LocalAsFarAsKnown));
         }
-        let is_proven = freshness == Freshness::Current && (unknown.is_none() || arrival.has_generation.is_some());
+        let is_proven = freshness == Freshness::Current
+            && with(Cause::AddedOnTheWay).next().is_none()
+            && (unknown.is_none() || arrival.has_generation.is_some());
         if is_proven { Progress::Arrived(remark) } else { Progress::SeemsArrived(remark) }
     }
 }

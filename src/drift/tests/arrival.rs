@@ -45,6 +45,17 @@ fn what_no_baseline_can_show_is_not_taken_for_certain() {
     }
 }
 
+#[test]
+fn a_field_that_came_with_the_current_generation_is_not_waited_for() {
+    let manifest = |generation: &str, data: &str| {
+        with_metadata(config_map(data), json!({"annotations": {TEMPLATE_GENERATION: generation}}))
+    };
+    let mut member = Member::new(json!([]));
+    member.sync(Way::Update, &manifest("1", "a=1 retained=1"));
+    assert_eq!(causes(&member, &manifest("1", "a=1")), [Cause::AddedOnTheWay]);
+    assert_eq!(causes(&member, &manifest("2", "a=1")), [Cause::NotArrived]);
+}
+
 fn patched(mut object: Value, patch: &Value) -> Value {
     json_patch::merge(&mut object, patch);
     object
@@ -66,11 +77,12 @@ fn a_work_is_current_only_if_the_template_and_its_overrides_give_its_manifest() 
         (&json!({"metadata": {"labels": {"tier": "1"}}}), &same, &same, Outdated),
         (&json!({"metadata": {"uid": "made-again"}}), &same, &same, Outdated),
         (&same, &set_a, &a_is_5, Current),
+        (&same, &set_a, &same, Current),
         (&json!({"data": {"b": "2"}}), &set_a, &a_is_5, Outdated),
         (&same, &label, &json!({"metadata": {"labels": {"a.io/b": "c"}}}), Current),
         (&same, &in_a_file, &a_is_5, CurrentAsFarAsKnown),
     ] {
-        let overrides = serde_json::from_value(json!({"appliedItems": [{"overriders": overriders}]})).unwrap();
+        let overrides = serde_json::from_value(json!([{"policyName": "any", "overriders": overriders}])).unwrap();
         let found =
             freshness(&patched(work.clone(), in_the_work), &[overrides], &patched(template.clone(), on_the_hub), None);
         assert_eq!(found, expected, "{on_the_hub} {overriders}");
