@@ -6,7 +6,6 @@ pub mod arrival;
 pub mod compare;
 pub mod differences;
 pub mod export;
-pub mod inventory;
 mod keepers;
 pub mod release;
 pub mod stopped;

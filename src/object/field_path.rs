@@ -41,10 +41,6 @@ impl Fingerprint {
         self.0.to_be_bytes()
     }
 
-    pub fn from_bytes(bytes: [u8; 8]) -> Self {
-        Self(u64::from_be_bytes(bytes))
-    }
-
     pub fn then(self, text: &str) -> Self {
         // No text holds the byte 0xff, so it keeps "ab" then "c" apart from "a" then "bc".
         let bytes = text.bytes().chain([0xff]);

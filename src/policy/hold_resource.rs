@@ -7,11 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::holds::{Hold, ObjectId};
-use crate::drift::inventory::Inventory;
 use crate::drift::stopped::StoppedFields;
 
-/// The annotation in which `kube-retain hold` notes the fields that the object has.
-pub const INVENTORY: &str = "kube-retain.dev/fields";
 /// A hold of just the longest duration is not refused because its author's clock is a little ahead.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(1);
 /// The reason is quoted in warnings, which the API server cuts at 256 characters.
@@ -120,16 +117,7 @@ impl RetentionHold {
         }
         let (name, api_version, reason) =
             (self.name_any(), self.spec.target.api_version.clone(), self.spec.reason.clone());
-        let inventory = Inventory::from_text(self.annotations().get(INVENTORY).map_or("", String::as_str));
-        Ok(Hold {
-            name,
-            target: self.target(),
-            api_version,
-            until,
-            reason,
-            stopped: self.stopped().cloned(),
-            inventory,
-        })
+        Ok(Hold { name, target: self.target(), api_version, until, reason, stopped: self.stopped().cloned() })
     }
 
     /// Checks a hold that is being written.

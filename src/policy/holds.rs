@@ -9,7 +9,6 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use jiff::Timestamp;
 
 use super::StoppedWrite;
-use crate::drift::inventory::Inventory;
 use crate::object::Object;
 
 /// An object, in whichever version of its kind it is read or written.
@@ -42,7 +41,6 @@ pub struct Hold {
     pub until: Timestamp,
     pub reason: String,
     pub stopped: Option<StoppedWrite>,
-    pub inventory: Inventory,
 }
 
 /// As in `on hold until 2026-03-01T04:00:00Z by the RetentionHold deployment-web: INC-7`.
@@ -161,7 +159,6 @@ mod tests {
             until: at(second),
             reason: "INC-7".into(),
             stopped: None,
-            inventory: Inventory::default(),
         };
         let store = HoldStore::default();
         for (uid, until, last, is_in_force_at_15) in [

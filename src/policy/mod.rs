@@ -13,9 +13,7 @@ mod tests;
 mod versions;
 
 pub use compile::{compile, failing, is_policy};
-pub use hold_resource::{
-    BadHold, HoldSpec, HoldStatus, HoldTarget, INVENTORY, RetentionHold, StoppedWrite, WriteOutcome,
-};
+pub use hold_resource::{BadHold, HoldSpec, HoldStatus, HoldTarget, RetentionHold, StoppedWrite, WriteOutcome};
 pub use holds::{HeldKind, Hold, HoldStore, ObjectId};
 pub use never_sent::{NeverSent, warn_if_never_sent};
 pub use report_resource::{

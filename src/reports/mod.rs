@@ -4,7 +4,7 @@
 //! steady state there are none. `cluster/reports` collects and writes them.
 
 pub mod edits;
-mod listed;
+pub mod listed;
 pub mod local;
 pub mod sync;
 #[cfg(test)]

@@ -17,6 +17,7 @@ use crate::drift::differences::{Difference, HubValue};
 use crate::drift::export::mark::MarkStep;
 use crate::object::digest::has_digest;
 use crate::object::{FieldPath, Object, Path, REPLICAS};
+use crate::reports::listed::field_path;
 use crate::retain::rule::{Builtin, RuleId};
 use crate::telemetry::report::{object_name, one_line};
 
@@ -97,7 +98,7 @@ impl Export {
 
     fn items_of(&self, mut compared: Compared<'_, '_, '_>) -> Vec<Item> {
         let differences = std::mem::take(&mut compared.differences);
-        let Compared { cluster, stored, .. } = compared;
+        let Compared { cluster, stored, work, .. } = compared;
         let object = stored.object;
         let name = cluster.map_or_else(|| object_name(object), |cluster| format!("{cluster}: {}", object_name(object)));
         if object.is_secret() && (self.survey.objects.is_one() || !differences.is_empty()) {
@@ -122,7 +123,9 @@ impl Export {
         }
         if !chosen.is_empty() {
             let export = drift::export::Export::new(stored, &chosen, &others);
-            let exported = Exported { name: &name, object, chosen: &chosen, export: &export };
+            let manifest = work.and_then(|work| Object::parse(&work.manifest).ok());
+            let api_version = manifest.as_ref().map_or(export.syncers_api_version(), Object::api_version);
+            let exported = Exported { name: &name, object, api_version, chosen: &chosen, export: &export };
             let printed = match self.output {
                 Format::Override => self.as_override(&exported),
                 Format::Kustomize => as_patch(&exported),
@@ -132,12 +135,10 @@ impl Export {
         items
     }
 
-    fn why_not(&self, difference: &Difference<'_>, compared: &Compared<'_, '_, '_>) -> Option<&'static str> {
-        let Compared { local, hold, stored, .. } = compared;
+    fn why_not<'a>(&self, difference: &Difference<'a>, compared: &Compared<'_, '_, 'a>) -> Option<&'static str> {
+        let Compared { stored, .. } = compared;
         let settings = stored.evidence.context.settings;
         let Difference { path, .. } = difference;
-        let was_removed_here = local.iter().any(|one| one.local.is_none() && path.is_inside(&one.path))
-            || hold.is_some_and(|hold| hold.inventory.has(path));
         let is_an_unknown_item = difference.hub == HubValue::Unknown && path.list().is_some();
         let is_the_syncers =
             difference.manager.as_deref().is_some_and(|manager| settings.syncers.managers.matches(manager));
@@ -151,7 +152,7 @@ impl Export {
                 Some("the hub may have this item already; export from the hub with --fleet")
             }
             _ if !self.paths.is_empty() => None,
-            _ if difference.local.is_none() && !was_removed_here => {
+            _ if difference.local.is_none() && !was_removed_here(path, compared) => {
                 Some("the hub may have just added it; name its path to remove it")
             }
             None if is_the_syncers => Some("it is the hub's earlier value, and no local change"),
@@ -161,7 +162,7 @@ impl Export {
     }
 
     fn as_override(&self, exported: &Exported<'_, '_, '_>) -> Result<Vec<Item>> {
-        let Exported { name, object, chosen, export } = exported;
+        let Exported { name, object, api_version, chosen, export } = exported;
         let overriders = export.overriders();
         if overriders.all.iter().filter_map(|overrider| overrider.value.as_ref()).any(has_digest) {
             return Ok(vec![exported.needs_unknown_values()]);
@@ -179,7 +180,7 @@ impl Export {
             }
         }
         notes.extend(overriders.mark.iter().any(MarkStep::expects_an_item).then_some(Item::Marked));
-        let policy = documents::override_policy(object, export.hub_api_version(), overriders)?;
+        let policy = documents::override_policy(object, api_version, overriders)?;
         if !refusals.is_empty() {
             return Ok(refusals);
         }
@@ -189,30 +190,32 @@ impl Export {
 }
 
 fn as_patch(exported: &Exported<'_, '_, '_>) -> Result<Vec<Item>> {
-    let Exported { object, export, .. } = exported;
+    let Exported { object, api_version, export, .. } = exported;
     let patch = export.merge_patch();
     if has_digest(&patch) {
         return Ok(vec![exported.needs_unknown_values()]);
     }
-    exported.printed(&documents::patch(object, export.hub_api_version(), &patch))
+    exported.printed(&documents::patch(object, api_version, &patch))
 }
 
 /// One object with the differences that are to be printed.
 struct Exported<'e, 's, 'a> {
     name: &'e str,
     object: &'e Object<'a>,
+    /// The hub's. An override or a patch for another one matches nothing.
+    api_version: &'e str,
     chosen: &'e [Difference<'a>],
     export: &'e drift::export::Export<'e, 's, 'a>,
 }
 
 impl Exported<'_, '_, '_> {
     fn printed(&self, document: &Value) -> Result<Vec<Item>> {
-        let Self { name, object, chosen, export } = self;
+        let Self { name, object, api_version, chosen, .. } = self;
         let comments = std::iter::once(name.to_string()).chain(chosen.iter().map(|one| format!("  {}", one.path)));
         let comments: String =
             comments.map(|text| ["# ", &one_line(&plain(&text), MAX_COMMENT), "\n"].concat()).collect();
         let mut items = vec![Item::Document(comments + &yaml(document)?)];
-        let (hubs, read) = (export.hub_api_version(), object.api_version());
+        let (hubs, read) = (*api_version, object.api_version());
         if hubs != read {
             items.push(Item::Note(format!(
                 "{name} was read as {read}, and the output is for the hub's {hubs}; check that both have these fields"
@@ -228,6 +231,16 @@ impl Exported<'_, '_, '_> {
             self.name
         ))
     }
+}
+
+/// A field that only the hub has may have been removed here, or added there. The baseline tells which. Where it does not
+/// cover the field, the report lists a removal that a hold keeps.
+fn was_removed_here<'a>(path: &FieldPath<'a>, compared: &Compared<'_, '_, 'a>) -> bool {
+    let Compared { local, report, stored, .. } = compared;
+    let reported = report.iter().flat_map(|report| &report.kept).filter_map(|kept| field_path(&kept.path));
+    let reported = reported.filter(|field| field.find(&stored.object.body).is_none());
+    let remembered = local.iter().filter(|one| one.local.is_none()).map(|one| one.path.clone());
+    remembered.chain(reported).any(|removed| path.is_inside(&removed))
 }
 
 fn is_a_stamp(difference: &Difference<'_>) -> bool {

@@ -17,9 +17,8 @@ use crate::cli::terminal::{BOLD, NOTE, abridged, plain};
 use crate::cli::values::as_resource_name;
 use crate::cluster::ready::{AUDITING, REGISTERING, UNAVAILABLE, current_report};
 use crate::cluster::request::{ask, ask_if_there};
-use crate::drift::inventory::Inventory;
 use crate::object::Object;
-use crate::policy::{HoldSpec, HoldTarget, INVENTORY, ObjectId, RetentionHold};
+use crate::policy::{HoldSpec, HoldTarget, ObjectId, RetentionHold};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -96,8 +95,6 @@ impl Placing<'_> {
         };
         let mut hold = RetentionHold::new(&as_resource_name(&format!("{}-{name}", id.kind)), spec);
         hold.metadata.namespace = Some(id.namespace);
-        let inventory = object.filter(|object| !object.is_secret()).map(|object| Inventory::of(&object).to_text());
-        hold.annotations_mut().extend(inventory.map(|text| (INVENTORY.to_owned(), text)));
         // Only the webhook knows how long a hold may be.
         hold.check(now, SignedDuration::MAX)?;
         Ok(Placed { hold, earlier })

@@ -38,8 +38,8 @@ impl<'e, 's, 'a> Export<'e, 's, 'a> {
         Self { facts: &evidence.facts, before, after: with_hub_values(evidence, &others, &chosen) }
     }
 
-    /// The version in which the syncer last wrote the object. An override or a patch for another one matches nothing.
-    pub fn hub_api_version(&self) -> &'s str {
+    /// The version in which the syncer last wrote the object.
+    pub fn syncers_api_version(&self) -> &'s str {
         let object = self.facts.write.observed;
         let is_the_syncers =
             |(number, entry): &(usize, &Entry<'_, '_>)| self.facts.is_syncer(*number) && entry.subresource().is_empty();

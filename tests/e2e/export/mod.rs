@@ -189,7 +189,10 @@ fn under_a_hold_what_was_removed_here_is_exported_and_what_the_hub_added_is_not(
     let cluster = &member.cluster;
     member.create(Style::Update, &manifest("held"));
     cluster.kube_retain("hold deployment/held --for=1h --reason=INC-7").success();
+    // 0.2 noted the object's fields on its holds.
+    cluster.kubectl("annotate retentionhold/deployment-held kube-retain.dev/fields=y/Kc5IQiIyU=");
     cluster.kubectl("set env deployment/held --containers=app DEBUG- NEW=on");
+    wait_until("the report", || cluster.kubectl("get retentionreports --output=json").contains("DEBUG"));
     let mut fixed = manifest("held");
     let app = &mut fixed["spec"]["template"]["spec"]["containers"][1];
     app["env"].as_array_mut().unwrap().push(json!({"name": "FIX", "value": "1"}));
