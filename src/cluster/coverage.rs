@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::api::ApiResource;
 
 use super::kinds::{Kind, Kinds};
-use super::ready::{REGISTERING, UNAVAILABLE};
+use super::ready::{REGISTERING, UNAVAILABLE, UNKNOWN_KIND};
 use super::registration::{Registration, is_never_registered};
 use crate::object::Object;
 use crate::policy::NeverSent;
@@ -59,7 +59,7 @@ impl Gap {
             Self::NeverSent(_) => "NeverSent",
             Self::Registering(_) => REGISTERING,
             Self::NeverRegistered(_) => "NeverRegistered",
-            Self::UnknownKind(_) => "UnknownKind",
+            Self::UnknownKind(_) => UNKNOWN_KIND,
             Self::VersionNotServed { .. } => "VersionNotServed",
             Self::Unavailable(_) => UNAVAILABLE,
             Self::NotRegistered(_) => "NotRegistered",

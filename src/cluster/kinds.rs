@@ -18,6 +18,8 @@ use crate::object::Object;
 pub struct Kind {
     pub resource: ApiResource,
     pub is_namespaced: bool,
+    /// It is false only for a kind that a hold has outlived.
+    pub is_served: bool,
     short_names: Vec<String>,
 }
 
@@ -27,8 +29,16 @@ impl Kind {
         Self {
             resource: ApiResource::from_gvk_with_plural(&kind, &served.name),
             is_namespaced: served.namespaced,
+            is_served: true,
             short_names: served.short_names.unwrap_or_default(),
         }
+    }
+
+    /// A kind whose CRD is gone. Its plural is a guess.
+    pub fn gone(api_version: &str, kind: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let resource = ApiResource::from_gvk(&GroupVersion::gv(group, version).with_kind(kind));
+        Self { resource, is_namespaced: true, is_served: false, short_names: Vec::new() }
     }
 
     /// The objects in one namespace or in all, as `DynamicObject` or as its `PartialObjectMeta`.

@@ -54,10 +54,19 @@ impl fmt::Display for ObjectName {
 impl KindName {
     /// Whether it names this kind in a way that needs no cluster to understand, as `deployments.apps` does.
     pub fn spells_out(&self, group: &str, kind: &str) -> bool {
-        let (word, rest) = self.0.split_once('.').unwrap_or((&self.0, group));
         let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "", kind)).plural;
-        let is_that_group = rest == group || rest.split_once('.').is_some_and(|(_version, rest)| rest == group);
-        is_that_group && (word.eq_ignore_ascii_case(kind) || word.eq_ignore_ascii_case(&plural))
+        self.word_in(group).is_some_and(|word| word.eq_ignore_ascii_case(kind) || word.eq_ignore_ascii_case(&plural))
+    }
+
+    /// Whether it names this kind, in whichever version.
+    pub fn means(&self, kind: &Kind) -> bool {
+        self.word_in(&kind.resource.group).is_some_and(|word| kind.is_called(word))
+    }
+
+    /// What stands before the version and the group, unless it names another group.
+    fn word_in(&self, group: &str) -> Option<&str> {
+        let (word, rest) = self.0.split_once('.').unwrap_or((&self.0, group));
+        (rest == group || rest.split_once('.').is_some_and(|(_version, rest)| rest == group)).then_some(word)
     }
 
     /// A custom kind needs no group if `registration` shows that the webhook is sent it.

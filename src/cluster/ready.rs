@@ -8,6 +8,8 @@ pub const AUDITING: &str = "Auditing";
 pub const REGISTERING: &str = "Registering";
 /// The reason while API discovery fails for the kind.
 pub const UNAVAILABLE: &str = "Unavailable";
+/// The cluster serves the kind in no version.
+pub const UNKNOWN_KIND: &str = "UnknownKind";
 pub const READY: &str = "Ready";
 
 /// The Ready condition, if a replica has reported on the object's current spec.

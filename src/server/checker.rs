@@ -10,9 +10,9 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, timeout};
 
 use super::intake::Deadline;
-use super::searches::{Attempt, PendingVerdict, Searches, Verdict};
+use super::searches::{Attempt, PendingVerdict, Searches, Source, Verdict};
 use crate::cluster::check::{DryRuns, NoVerdict};
-use crate::retain::validity::check::Check;
+use crate::retain::validity::check::{Check, Checked};
 
 /// What all searches may hold together.
 const SEARCH_POOL_BYTES: usize = 32 << 20;
@@ -39,37 +39,48 @@ impl Checker {
     }
 
     pub async fn ask(&self, question: Question, deadline: Deadline) -> Verdict {
-        let (id, attempt) = (question.check.id.clone(), question.attempt.clone());
-        let known = self.searches().find(&id, &attempt, Instant::now());
-        let mut progress = match known {
-            Some(progress) => progress,
-            None => self.start(question, deadline).await?,
+        let question = Arc::new(question);
+        let Question { check, path, attempt } = &*question;
+        let known = self.searches().find(&check.id, attempt, Instant::now());
+        let (mut progress, source) = match known {
+            Some(progress) if progress.borrow().is_some() => (progress, Source::EndedSearch),
+            Some(progress) => (progress, Source::JoinedSearch),
+            None => self.start(question.clone(), deadline).await?,
         };
-        let verdict = timeout(deadline.time_to_wait(), progress.wait_for(Option::is_some)).await;
-        let checked = verdict.ok().and_then(|verdict| verdict.ok()?.clone()).unwrap_or(Err(NoVerdict::OutOfTime))?;
-        Ok(self.searches().hand_out(&id, attempt, checked, Instant::now()))
+        let found = timeout(deadline.time_to_wait(), progress.wait_for(Option::is_some)).await;
+        let found = found.ok().and_then(|found| found.ok()?.clone()).unwrap_or(Err(NoVerdict::OutOfTime))?;
+        let checked = self.searches().hand_out(&check.id, attempt.clone(), found, source, Instant::now());
+
+        // A quota may have been raised since. With no answer in time the verdict stands, or a webhook that is slower
+        // than a review may wait would block the write for good.
+        if source == Source::EndedSearch && matches!(checked, Checked::GiveWay(_)) {
+            let dry_runs = DryRuns { client: &self.client, path };
+            if timeout(deadline.time_to_wait(), dry_runs.try_object(check.merged.clone())).await == Ok(Ok(None)) {
+                self.searches().forget(&check.id);
+                return Ok(Checked::Valid);
+            }
+        }
+        Ok(checked)
     }
 
-    async fn start(
-        &self,
-        Question { check, path, attempt }: Question,
-        deadline: Deadline,
-    ) -> Result<PendingVerdict, NoVerdict> {
+    async fn start(&self, question: Arc<Question>, deadline: Deadline) -> Result<(PendingVerdict, Source), NoVerdict> {
+        let Question { check, attempt, .. } = &*question;
         let bytes = check.bytes().clamp(MIN_SEARCH_BYTES, SEARCH_POOL_BYTES);
         let share = deadline.acquire(&self.pool, bytes).await.map_err(|_| NoVerdict::OutOfTime)?;
         let mut searches = self.searches();
         // Another retry may have started it meanwhile.
-        if let Some(progress) = searches.find(&check.id, &attempt, Instant::now()) {
-            return Ok(progress);
+        if let Some(progress) = searches.find(&check.id, attempt, Instant::now()) {
+            return Ok((progress, Source::JoinedSearch));
         }
         let (verdict, progress) = watch::channel(None);
         searches.insert(check.id.clone(), progress.clone(), Instant::now());
         let client = self.client.clone();
         tokio::spawn(async move {
-            verdict.send_replace(Some(DryRuns { client: &client, path: &path }.check(&check, MAX_SEARCH_TIME).await));
+            let dry_runs = DryRuns { client: &client, path: &question.path };
+            verdict.send_replace(Some(dry_runs.search(&question.check, MAX_SEARCH_TIME).await));
             drop(share);
         });
-        Ok(progress)
+        Ok((progress, Source::OwnSearch))
     }
 
     fn searches(&self) -> MutexGuard<'_, Searches> {

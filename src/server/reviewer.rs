@@ -137,7 +137,7 @@ impl Reviewer {
         let answer = match (validity, verdict) {
             _ if self.audit || is_outdated => reporting.review(write, &outcome, None),
             (Validity::ToCheck(check), None) if let Some(path) = request.path_of(write.observed) => {
-                let attempt = Attempt { is_dry_run: write.is_dry_run, resource_version: stored_version.to_owned() };
+                let attempt = Attempt::new(&check, write.is_dry_run, stored_version);
                 return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check, path, attempt }))));
             }
             (Validity::ToCheck(check), Some(&Err(why))) if why != NoVerdict::NoRight => {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::cluster::check::NoVerdict;
-use crate::retain::validity::check::{CheckId, Checked};
+use crate::cluster::check::{Found, NoVerdict};
+use crate::retain::validity::check::{Check, CheckId, Checked};
 
 const MAX_SEARCHES: usize = 4096;
 /// Karmada waits up to 1,000 s before a retry.
@@ -21,14 +22,32 @@ const CONFLICT_RETRY_TIME: Duration = Duration::from_secs(5);
 
 pub type Verdict = Result<Checked, NoVerdict>;
 /// `None` while the search is under way.
-pub type PendingVerdict = watch::Receiver<Option<Verdict>>;
+pub type PendingVerdict = watch::Receiver<Option<Result<Found, NoVerdict>>>;
 
 /// One review of a write.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Attempt {
-    pub is_dry_run: bool,
-    /// Of the stored object.
-    pub resource_version: String,
+    is_dry_run: bool,
+    may_store_nothing: bool,
+    /// These two are the stored object's.
+    resource_version: String,
+    synced_at: Option<Timestamp>,
+}
+
+impl Attempt {
+    pub fn new(check: &Check, is_dry_run: bool, resource_version: &str) -> Self {
+        let &Check { may_store_nothing, synced_at, .. } = check;
+        Self { is_dry_run, may_store_nothing, resource_version: resource_version.into(), synced_at }
+    }
+}
+
+/// Where a review has its verdict from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    OwnSearch,
+    /// An earlier review began the search, and this one saw it end.
+    JoinedSearch,
+    EndedSearch,
 }
 
 #[derive(Default)]
@@ -47,7 +66,7 @@ struct Search {
 struct Unchecked {
     count: u32,
     last_at: Instant,
-    resource_version: String,
+    last: Attempt,
 }
 
 impl Searches {
@@ -59,7 +78,11 @@ impl Searches {
             (Some(Err(_)), _) => false,
             (Some(Ok(_)), None) => true,
             // What refused the write may have been an outage, so values give way only to a verdict that is new.
-            (Some(Ok(Checked::Inconclusive(_))), _) if search.is_refused(attempt, now) => false,
+            (Some(Ok(Found::AllRefused(_) | Found::Verdict(Checked::Inconclusive(_)))), _)
+                if search.is_refused(attempt, now) =>
+            {
+                false
+            }
             (Some(Ok(_)), Some(used_at)) => now < used_at + REUSE_TIME,
         };
         is_current.then(|| search.progress.clone())
@@ -76,34 +99,44 @@ impl Searches {
         self.0.insert(id, Search { progress, touched_at: now, first_used_at: None, unchecked });
     }
 
+    /// For a verdict that a later dry run has shown to be out of date.
+    pub fn forget(&mut self, id: &CheckId) {
+        self.0.remove(id);
+    }
+
     /// Notes that a review gets the verdict, and returns it as that review is to act on it.
-    pub fn hand_out(&mut self, id: &CheckId, attempt: Attempt, checked: Checked, now: Instant) -> Checked {
+    pub fn hand_out(&mut self, id: &CheckId, attempt: Attempt, found: Found, source: Source, now: Instant) -> Checked {
+        // Only this review's own dry runs show that it is not an outage which has ended.
+        let may_be_over = matches!(found, Found::AllRefused(_)) && source != Source::OwnSearch;
+        let checked = Checked::from(found);
         let Some(search) = self.0.get_mut(id) else { return checked };
         search.touched_at = now;
         search.first_used_at.get_or_insert(now);
         let Checked::Inconclusive(losers) = &checked else { return checked };
-        if search.is_refused(&attempt, now) && !losers.is_empty() {
+        if search.is_refused(&attempt, now) && !losers.is_empty() && !may_be_over {
             return Checked::GiveWay(losers.clone());
         }
         let count = search.number_of(&attempt, now);
-        let Attempt { is_dry_run, resource_version } = attempt;
-        let counted_at = search.unchecked.get(&is_dry_run).filter(|earlier| earlier.count == count);
+        let counted_at = search.unchecked.get(&attempt.is_dry_run).filter(|earlier| earlier.count == count);
         let last_at = counted_at.map_or(now, |earlier| earlier.last_at);
-        search.unchecked.insert(is_dry_run, Unchecked { count, last_at, resource_version });
+        search.unchecked.insert(attempt.is_dry_run, Unchecked { count, last_at, last: attempt });
         checked
     }
 }
 
 impl Search {
+    /// A write that stores nothing leaves the object unchanged when it succeeds, too.
     fn is_refused(&self, attempt: &Attempt, now: Instant) -> bool {
-        self.number_of(attempt, now) >= ATTEMPTS_OF_A_REFUSED_WRITE
+        !attempt.may_store_nothing && self.number_of(attempt, now) >= ATTEMPTS_OF_A_REFUSED_WRITE
     }
 
-    /// How often the syncer has sent the write, this time included.
+    /// How often the syncer has sent the write, this time included. It starts anew after a sync has landed: a syncer
+    /// that undoes the same local change again and again sends the same write for the same content.
     fn number_of(&self, attempt: &Attempt, now: Instant) -> u32 {
-        self.unchecked.get(&attempt.is_dry_run).map_or(1, |earlier| {
-            let is_a_conflict =
-                earlier.resource_version != attempt.resource_version && now < earlier.last_at + CONFLICT_RETRY_TIME;
+        let earlier = self.unchecked.get(&attempt.is_dry_run);
+        earlier.filter(|earlier| earlier.last.synced_at == attempt.synced_at).map_or(1, |earlier| {
+            let is_a_conflict = earlier.last.resource_version != attempt.resource_version
+                && now < earlier.last_at + CONFLICT_RETRY_TIME;
             earlier.count.saturating_add((!is_a_conflict).into())
         })
     }
@@ -116,18 +149,50 @@ mod tests {
     use crate::retain::validity::check::Losers;
 
     /// Plays the checker: returns what each attempt gets, and whether it took a new search.
-    fn attempts(found: &Checked, attempts: &[(u64, &str, bool)]) -> Vec<(Checked, bool)> {
+    fn play(found: &Found, new: Source, attempts: impl Iterator<Item = (u64, Attempt)>) -> Vec<(Checked, bool)> {
         let (mut searches, id, start) = (Searches::default(), CheckId::default(), Instant::now());
-        let mut review = |&(second, version, is_dry_run): &(u64, &str, bool)| {
-            let (now, attempt) =
-                (start + Duration::from_secs(second), Attempt { is_dry_run, resource_version: version.into() });
+        let review = |(second, attempt)| {
+            let now = start + Duration::from_secs(second);
             let is_new = searches.find(&id, &attempt, now).is_none();
             if is_new {
                 searches.insert(id.clone(), watch::channel(Some(Ok(found.clone()))).1, now);
             }
-            (searches.hand_out(&id, attempt, found.clone(), now), is_new)
+            let source = if is_new { new } else { Source::EndedSearch };
+            (searches.hand_out(&id, attempt, found.clone(), source, now), is_new)
         };
-        attempts.iter().map(&mut review).collect()
+        attempts.map(review).collect()
+    }
+
+    fn attempts(checked: &Checked, attempts: &[(u64, &str, bool)]) -> Vec<(Checked, bool)> {
+        let attempts = attempts.iter().map(|&(second, version, is_dry_run)| {
+            (second, Attempt { is_dry_run, resource_version: version.into(), ..Attempt::default() })
+        });
+        play(&Found::Verdict(checked.clone()), Source::OwnSearch, attempts)
+    }
+
+    /// Whether values give way in any of six attempts.
+    fn gives_way(found: &Found, new: Source, attempt: impl Fn(i64) -> Attempt) -> bool {
+        let got = play(found, new, (0..6).map(|number| (0, attempt(number))));
+        got.iter().any(|(checked, _)| matches!(checked, Checked::GiveWay(_)))
+    }
+
+    #[test]
+    fn a_refusal_of_every_dry_run_counts_only_in_the_review_that_made_them() {
+        let losers = Losers::from([(Fingerprint::EMPTY, None)]);
+        for source in [Source::OwnSearch, Source::JoinedSearch, Source::EndedSearch] {
+            let gives_way = |found| gives_way(&found, source, |_| Attempt::default());
+            assert_eq!(gives_way(Found::AllRefused(losers.clone())), source == Source::OwnSearch);
+            assert!(gives_way(Found::Verdict(Checked::Inconclusive(losers.clone()))));
+        }
+    }
+
+    #[test]
+    fn a_write_that_may_have_succeeded_is_not_taken_for_a_refused_one() {
+        let found = Found::AllRefused(Losers::from([(Fingerprint::EMPTY, None)]));
+        let no_op = |_| Attempt { may_store_nothing: true, ..Attempt::default() };
+        let landed = |second| Attempt { synced_at: Timestamp::from_second(second).ok(), ..Attempt::default() };
+        assert!(!gives_way(&found, Source::OwnSearch, no_op));
+        assert!(!gives_way(&found, Source::OwnSearch, landed));
     }
 
     #[test]
@@ -159,11 +224,11 @@ mod tests {
     #[test]
     fn a_search_that_nobody_waited_for_is_found_until_it_is_too_old() {
         let (mut searches, id, now) = (Searches::default(), CheckId::default(), Instant::now());
-        let attempt = Attempt { is_dry_run: false, resource_version: "1".into() };
+        let attempt = Attempt::default();
         let (verdict, progress) = watch::channel(None);
         searches.insert(id.clone(), progress, now);
         assert!(searches.find(&id, &attempt, now).is_some());
-        verdict.send_replace(Some(Ok(Checked::Valid)));
+        verdict.send_replace(Some(Ok(Found::Verdict(Checked::Valid))));
         assert!(searches.find(&id, &attempt, now + Duration::from_secs(1001)).is_some());
         assert!(searches.find(&id, &attempt, now + MAX_AGE).is_none());
         verdict.send_replace(Some(Err(NoVerdict::NoRight)));

@@ -206,6 +206,30 @@ fn a_refusal_of_our_account_alone_costs_no_value_until_the_write_keeps_coming() 
 }
 
 #[test]
+fn a_stored_verdict_costs_no_value_once_the_merge_passes() {
+    let cluster = cluster();
+    let _webhook =
+        cluster.start_webhook_for_all(&["--policy", &for_all_specs(&cluster), "--kubeconfig", &cluster.kubeconfig]);
+    let (first, next) = (deployment("web"), with_image(deployment("web"), "app:next"));
+    Style::Update.sync(&cluster.api, &first).unwrap().json();
+    cluster.kubectl("scale deployment/web --replicas=7");
+
+    // The merge is refused for as long as the namespace lacks a label.
+    let is_lifted = "'lifted' in namespaceObject.metadata.labels";
+    let is_old = "object.spec.template.spec.containers[0].image != 'app:next'";
+    cluster.forbid_unless(&first, &format!("object.spec.replicas < 5 || {is_old} || {is_lifted}"));
+    let count = || {
+        Style::Update.sync_as(&cluster.api, KARMADA, &next, "dryRun=All").unwrap().json()["spec"]["replicas"].clone()
+    };
+    assert_eq!(count(), 2);
+    cluster.kubectl("label namespace default lifted=yes");
+    let merge = merged(next.clone(), json!({"spec": {"replicas": 7}}));
+    let as_local = || cluster.api.send("PUT", &format!("{}?dryRun=All", path_of(&next)), &merge).unwrap();
+    wait_until("the policy to see the label", || as_local().status == 200);
+    assert_eq!(Style::Update.sync(&cluster.api, &next).unwrap().json()["spec"]["replicas"], 7);
+}
+
+#[test]
 fn the_reason_for_a_secrets_refusal_is_not_passed_on() {
     let secret = |data: Value| object("v1", "Secret", json!({"data": data}));
     let member = Member::start(&[policy("data", &secret(json!({})), json!({"rules": [{"path": "data"}]}))], &[]);

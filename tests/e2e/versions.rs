@@ -91,7 +91,9 @@ fn a_hold_follows_the_served_version_and_a_policy_says_that_its_own_is_gone() {
     cluster.api.ready_message(&policy, "InForce");
     let sync = |a| Style::Update.sync(&cluster.api, &widget("v1", json!({"a": a}))).unwrap();
     sync(1).json();
-    cluster.kube_retain("hold widgets.v1beta1.example.com/web --for=1h --reason=INC-7").success();
+    let hold = |kind| cluster.kube_retain(&format!("hold {kind}/web --for=1h --reason=INC-7")).success();
+    let end = |what| assert_has(cluster.kube_retain(&format!("hold {what} --end")).success(), &["Ended the hold"]);
+    assert_has(hold("widgets.v1beta1.example.com"), &["hold widgets.example.com/web --end"]);
 
     serve(cluster, &["v1"]);
     assert_has(cluster.api.ready_message(&policy, "VersionNotServed"), &["Change the target to example.com/v1."]);
@@ -99,11 +101,21 @@ fn a_hold_follows_the_served_version_and_a_policy_says_that_its_own_is_gone() {
     wait_until("the served version", || registered_versions(cluster) == ["v1"]);
     cluster.api.ready_message(HOLD, "InForce");
     assert_has(sync(2).body, &["INC-7"]);
+    end("widgets.v1beta1.example.com/web");
+    hold("widgets.example.com");
 
     cluster.kubectl("delete crd widgets.example.com");
     cluster.api.ready_message(&policy, "UnknownKind");
     cluster.api.ready_message(HOLD, "UnknownKind");
     wait_until("the rule to go", || registered_versions(cluster).is_empty());
+    assert_has(cluster.kube_retain("doctor").ending_with(1), &["kubectl delete retentionhold widget-web -n default"]);
+    assert_has(cluster.kube_retain("hold widgets.example.com -l a=b --end").ending_with(2), &["use --all"]);
+    let stored = cluster.api.get(HOLD);
+    let again = json!({"apiVersion": stored["apiVersion"], "kind": stored["kind"], "metadata": {"name": "again"}, "spec": stored["spec"]});
+    for what in ["widgets.example.com/web", "Widget/web", "widgets.example.com --all", "--all"] {
+        end(what);
+        cluster.kubectl_apply(&again).success();
+    }
 }
 
 #[test]

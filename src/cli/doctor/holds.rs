@@ -7,7 +7,7 @@ use super::findings::{Finding, Findings, failure, note, ok};
 use super::policies::unreported;
 use crate::cli::installation::Installation;
 use crate::cluster::kinds::Kinds;
-use crate::cluster::ready::current_report;
+use crate::cluster::ready::{UNKNOWN_KIND, current_report};
 use crate::cluster::request;
 use crate::policy::RetentionHold;
 
@@ -49,6 +49,12 @@ fn describe(hold: &RetentionHold) -> Finding {
     let name = format!("{}/{}", hold.namespace().unwrap_or_default(), hold.name_any());
     match current_report(&hold.metadata, hold.conditions()) {
         Some(report) if report.status == "True" => note(format!("{name}: {}", hold.spec.reason), &report.message),
+        Some(report) if report.reason == UNKNOWN_KIND => {
+            let (hold, namespace) = (hold.name_any(), hold.namespace().unwrap_or_default());
+            let remedy =
+                format!("Install its CRD, or end the hold: kubectl delete retentionhold {hold} -n {namespace}");
+            failure(format!("{name} is not in force"), format!("{} {remedy}", report.message))
+        }
         Some(report) => failure(format!("{name} is not in force"), &report.message),
         None => unreported(&name),
     }

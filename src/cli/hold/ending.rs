@@ -41,7 +41,8 @@ pub(super) async fn end(cluster: &Cluster<'_>, targets: &[Target], out: &mut imp
     if held.is_empty() {
         return Ok(writeln!(out, "There is no such hold in the namespace {}.", cluster.namespace)?);
     }
-    let touches = held.iter().map(async |(target, holds)| {
+    let served: Vec<_> = held.iter().filter(|(target, _)| target.kind.is_served).collect();
+    let touches = served.iter().map(async |(target, holds)| {
         let failure = touch(cluster, target, holds).await.err();
         Ok(failure.map(|error| format!("Karmada syncs {} only at its next retry: {error}", target.name)))
     });

@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod ending;
+mod outlived;
 mod placing;
 mod targets;
 
@@ -47,7 +48,7 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub async fn run(self, out: &mut impl Write) -> Result<()> {
+    pub async fn run(mut self, out: &mut impl Write) -> Result<()> {
         let wanted = self.targets.parse()?;
         let client = &self.cluster.connect().await?;
         let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
@@ -61,7 +62,9 @@ impl Hold {
             return ending::end(&cluster, &cluster.held(&wanted).await?, out).await;
         };
         let placing = Placing { cluster: &cluster, duration, reason: self.reason.as_deref() };
-        placing.place(&cluster.to_hold(&wanted).await?, out).await?;
+        let targets = cluster.to_hold(&wanted).await?;
+        placing.place(&targets, out).await?;
+        self.targets.drop_versions(&targets);
         Ok(writeln!(out, "To end it sooner: kube-retain hold {} --end --namespace {namespace}", self.targets)?)
     }
 }

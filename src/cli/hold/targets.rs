@@ -11,6 +11,7 @@ use futures_util::TryStreamExt;
 use kube::api::{DynamicObject, ListParams, PartialObjectMeta};
 use kube::{Api, Client, ResourceExt};
 
+use super::outlived::without_versions;
 use crate::cli::terminal::{note, plain};
 use crate::cluster::coverage::{Gap, Registered};
 use crate::cluster::kinds::{Kind, Kinds};
@@ -25,8 +26,8 @@ use crate::telemetry::report::object_name;
 #[derive(Args)]
 pub struct TargetOptions {
     /// The objects, such as deployment/web configmap/flags. With --selector or --all, kinds, such as
-    /// deployments,configmaps
-    #[arg(value_name = "KIND/NAME", required = true)]
+    /// deployments,configmaps. With --all --end and no kind, every hold in the namespace ends
+    #[arg(value_name = "KIND/NAME", required_unless_present_all = ["all", "end"])]
     words: Vec<String>,
     /// Take the objects of these kinds that have such labels, as in app=web
     #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = NonEmptyStringValueParser::new())]
@@ -61,6 +62,10 @@ pub struct Cluster<'c> {
 }
 
 impl TargetOptions {
+    pub fn drop_versions(&mut self, targets: &[Target]) {
+        self.words.iter_mut().for_each(|word| *word = without_versions(word, targets));
+    }
+
     pub fn parse(&self) -> Result<Vec<Wanted>> {
         let kinds = |words: &[String]| {
             words.iter().flat_map(|word| word.split(',')).map(|kind| KindName(kind.into())).collect::<Vec<_>>()
@@ -164,15 +169,20 @@ impl Cluster<'_> {
         Ok(self.each_once(targets))
     }
 
-    /// The objects need not exist any more.
+    /// The objects need not exist any more, nor their kinds. With nothing wanted, these are all that are held.
     pub async fn held(&self, wanted: &[Wanted]) -> Result<Vec<Target>> {
         let mut kinds = Kinds::new(self.client);
-        let mut targets = Vec::new();
+        let mut targets = if wanted.is_empty() { self.all_held(&mut kinds).await? } else { Vec::new() };
         for Wanted { kind, which } in wanted {
-            let kind = kind.find(&mut kinds, self.registration.as_deref()).await?;
+            let kind = self.held_kind(kind, &mut kinds).await?;
             let names = match which {
                 Which::Named(name) => vec![name.clone()],
                 Which::Labelled(selector) => {
+                    ensure!(
+                        kind.is_served,
+                        "this cluster serves no {} now, so no labels can be read; use --all",
+                        plain(&kind.resource.kind)
+                    );
                     let api = kind.api::<PartialObjectMeta<DynamicObject>>(self.client, Some(self.namespace));
                     let objects = request::each(api, ListParams::default().labels(selector));
                     objects.map_ok(|object| object.name_any()).try_collect().await?

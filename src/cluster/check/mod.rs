@@ -13,6 +13,7 @@ use kube::Client;
 use kube::core::Status;
 
 use self::reason::refusal_without_values;
+pub use self::search::Found;
 use self::search::{DryRunRefusal, search};
 use super::request::{ask, get_text};
 use crate::object::{Json, Object, RESOURCE_VERSION, group_of};
@@ -44,6 +45,10 @@ pub struct DryRuns<'d> {
 
 impl DryRuns<'_> {
     pub async fn check(&self, check: &Check, limit: Duration) -> Result<Checked, NoVerdict> {
+        self.search(check, limit).await.map(Checked::from)
+    }
+
+    pub async fn search(&self, check: &Check, limit: Duration) -> Result<Found, NoVerdict> {
         tokio::time::timeout(limit, search(check, |text| self.try_object(text)))
             .await
             .unwrap_or(Err(NoVerdict::OutOfTime))

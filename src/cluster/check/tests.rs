@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 
 use super::search::{self, DryRunRefusal};
-use crate::retain::tests::Case;
 use crate::retain::tests::three_way::three_way;
+use crate::retain::tests::{Case, object, owned};
 use crate::retain::validity::check::Checked;
 
 /// What the dry runs show, and how many it takes. `refuses` gives the code for a `spec`, if it is refused.
@@ -20,7 +20,10 @@ fn search(case: &Case, refuses: impl Fn(&Value) -> Option<u16>) -> (Option<Check
         let refusal = refuses(&text.parse::<Value>().unwrap()["spec"]).map(|code| DryRunRefusal { code, reason: None });
         async move { Ok::<_, Infallible>(refusal) }
     };
-    (case.review().check.map(|check| search::search(&check, dry_run).now_or_never().unwrap().unwrap()), tries.get())
+    (
+        case.review().check.map(|check| search::search(&check, dry_run).now_or_never().unwrap().unwrap().into()),
+        tries.get(),
+    )
 }
 
 /// The result's `spec`, the fields that gave way, and how many dry runs it took.
@@ -127,6 +130,49 @@ fn a_refusal_counts_against_a_value_only_if_it_is_about_the_merge() {
         let left = Cell::new(outage);
         let refuses = |_: &Value| (left.replace(left.get().max(1) - 1) > 0).then_some(403);
         assert_eq!(search(&case, refuses).0, Some(Checked::Valid), "the first {outage} are refused");
+    }
+}
+
+#[test]
+fn an_outage_during_any_part_of_a_search_costs_no_other_value() {
+    let here = json!({"hub": 1, "a": 1, "b": 1, "c": 1, "d": 1, "e": 1});
+    let case = three_way(json!({"hub": 1}), here, json!({"hub": 2})).rule("spec", "IfLocal");
+    for (start, length) in (0..16).flat_map(|start| (1..20).map(move |length| (start, length))) {
+        for culprits in [0, 1] {
+            let number = Cell::new(0);
+            let refuses = |spec: &Value| {
+                let is_out = (start..start + length).contains(&number.replace(number.get() + 1));
+                (is_out || (culprits == 1 && spec["hub"] == 2 && spec["c"] == 1)).then_some(403)
+            };
+            if let Some(Checked::GiveWay(losers)) = search(&case, refuses).0 {
+                assert_eq!(losers.len(), culprits, "{length} dry runs are refused after the first {start}");
+            }
+        }
+    }
+}
+
+#[test]
+fn nothing_gives_way_if_the_merge_passes_by_the_end_of_the_search() {
+    let here = json!({"hub": 1, "a": 1, "b": 1, "c": 1});
+    let case = three_way(json!({"hub": 1}), here, json!({"hub": 2})).rule("spec", "IfLocal");
+    let is_refused = |spec: &Value| spec["hub"] == 2 && (spec["a"] == 1 || spec["c"] == 1);
+    for lifted_after in 0..search(&case, |spec| is_refused(spec).then_some(403)).1 {
+        let number = Cell::new(0);
+        let refuses =
+            |spec: &Value| (number.replace(number.get() + 1) < lifted_after && is_refused(spec)).then_some(403);
+        assert_eq!(search(&case, refuses).0, Some(Checked::Valid), "{lifted_after}");
+    }
+}
+
+#[test]
+fn a_write_that_only_lacks_what_the_api_server_fills_in_may_store_nothing() {
+    let service = |spec: Value| object("v1", "Service", json!({"spec": spec}));
+    let stored = service(json!({"selector": {"app": "canary"}, "externalName": "a", "clusterIP": "10.0.0.1"}));
+    let owners = [("hub", json!({"f:externalName": {}})), ("me", json!({"f:selector": {}}))];
+    for (name, may_store_nothing) in [("a", true), ("b", false)] {
+        let sent = service(json!({"selector": {"app": "web"}, "externalName": name}));
+        let case = Case::new(sent, owned(stored.clone(), &owners)).rule("spec.selector", "Always");
+        assert_eq!(case.review().check.unwrap().may_store_nothing, may_store_nothing);
     }
 }
 

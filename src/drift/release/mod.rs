@@ -169,7 +169,8 @@ fn staying<'a>(others: &[Difference<'a>], facts: &Facts<'_, 'a>) -> HashSet<Fing
 }
 
 /// A value that the hub never sent stays in an atomic list even if the syncer owns the list, since another webhook may
-/// have put it there. To hand such a value back, the baseline must say that it is the hub's.
+/// have put it there. To hand such a value back, the baseline must say that it is the hub's. So it must for a value that
+/// is nested too deeply to be merged, over which a write is denied for as long as it differs from the baseline.
 fn with_atomic_values_adopted<'a>(
     body: &Json<'a>,
     handed_over: &[&FieldPath<'a>],
@@ -178,7 +179,8 @@ fn with_atomic_values_adopted<'a>(
     let facts = &evidence.facts;
     let inside =
         handed_over.iter().filter(|path| facts.owners(path).are_atomic() && !facts.owners(path).are_atomic_at(path));
-    let paths: Vec<_> = inside.map(|path| facts.owners(path).owned_path(path)).collect();
+    let too_deep = handed_over.iter().filter(|path| path.find(body).is_some_and(Json::is_unread_container));
+    let paths: Vec<_> = inside.chain(too_deep).map(|path| facts.owners(path).owned_path(path)).collect();
     let text = evidence
         .facts
         .write

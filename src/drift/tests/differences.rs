@@ -6,8 +6,12 @@ use crate::drift::differences::{Difference, HubValue, differences};
 use crate::drift::release::values::last_write_of_the_syncer;
 use crate::drift::release::{Release, ReleaseResult};
 use crate::object::{Json, Path};
+use crate::retain::evidence::StoredObject;
+use crate::retain::review::sync::{SyncOptions, review_sync};
 use crate::retain::rule::settings::Baselines;
 use crate::retain::tests::*;
+use crate::retain::write::Write;
+use crate::retain::write::marks::BASELINE;
 
 /// A stored object, and the rules that it is under.
 struct Synced(Case);
@@ -92,6 +96,28 @@ fn a_change_an_addition_and_a_removal_show_both_sides_and_are_undone_one_by_one(
     assert_eq!(stored.rows(), rows[..2]);
     assert_eq!(stored.release("{.spec}"), [ReleaseResult::Written, ReleaseResult::Written]);
     assert_eq!((stored.spec(), stored.rows()), (&hub, vec![]));
+}
+
+#[test]
+fn a_change_that_is_nested_too_deeply_to_merge_blocks_no_sync_once_it_is_handed_back() {
+    let nested = |key: &str, leaf: Value| (0..170).fold(leaf, |inner, _| json!({key: inner}));
+    let side = |leaf: u32| widget(nested("a", leaf.into()));
+    let mut case = Case::new(side(1), side(1)).policy(json!({"rules": everything()}));
+    case.settings.baselines = Baselines::ReadAndWrite;
+    // serde_json reads no value that deep, so only the baseline is taken from the result.
+    let baseline = case.with_write(|write, context| {
+        review_sync(write, context, SyncOptions::default()).result.annotation(BASELINE).unwrap().to_owned()
+    });
+    let edited = with_metadata(side(9), json!({"annotations": {BASELINE: baseline}}));
+    case.observed = owned(edited, &[("hub", json!({".": {}})), ("tuner", nested("f:a", json!({})))]);
+    case.with_write(|write, context| {
+        let is_denied =
+            |observed| review_sync(Write { observed, ..write }, context, SyncOptions::default()).denial().is_some();
+        let stored = &StoredObject::new(write.observed, context);
+        let released = Release { stored, chosen: &differences(stored), others: &[], write_stopped_at: None }.plan();
+        assert_eq!(released.results, [ReleaseResult::HandedOver]);
+        assert_eq!([write.observed, &released.object].map(is_denied), [true, false]);
+    });
 }
 
 #[test]

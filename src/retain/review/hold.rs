@@ -6,12 +6,10 @@ use crate::retain::ownership::Facts;
 use crate::retain::rule::decide::Origin;
 use crate::retain::rule::guard;
 use crate::retain::rule::settings::Settings;
+use crate::retain::validity::check::only_lacks_what_is_filled_in;
 use crate::retain::write::Write;
 use crate::retain::write::content::changes_content;
 use crate::retain::write::syncers::Writer;
-
-/// Each filled-in field costs a copy of the lists around it.
-const MAX_FILLED_IN: usize = 100;
 
 pub enum Held<'a> {
     /// The write would change nothing, so it goes on as reviewed.
@@ -57,15 +55,6 @@ pub fn review_under_hold<'a>(
         return Held::NoOp(Box::new(frozen));
     }
     Held::Stopped(Box::new(Stopped { frozen: reconciles.then_some(frozen), raise: raise(result, &facts) }))
-}
-
-fn only_lacks_what_is_filled_in<'a>(result: &Json<'a>, facts: &Facts<'_, 'a>) -> bool {
-    let observed = &facts.write.observed.body;
-    let changes = facts.diff(&FieldPath::default(), Some(observed), Some(result));
-    let lacking = changes.into_iter().filter(|change| change.is_removal() && change.path.is_within(&["spec"]));
-    let unowned =
-        lacking.take(MAX_FILLED_IN).filter(|one| facts.origin(&one.path, one.was.as_ref()) == Origin::Unowned);
-    !changes_content(&unowned.fold(result.clone(), |body, change| change.path.set(&body, change.was)), observed)
 }
 
 fn raise<'a>(result: &Json<'a>, facts: &Facts<'_, 'a>) -> Option<Raise> {

@@ -6,12 +6,14 @@
 use std::collections::BTreeMap;
 
 use aws_lc_rs::digest;
+use jiff::Timestamp;
 
 use super::units::KeptFields;
-use crate::object::{Fingerprint, Json, Object, RESOURCE_VERSION, SET_BY_THE_SERVER};
+use crate::object::{FieldPath, Fingerprint, Json, Object, RESOURCE_VERSION, SET_BY_THE_SERVER};
 use crate::retain::merge::draft::{Draft, Kept};
 use crate::retain::ownership::Facts;
 use crate::retain::ownership::settle::Settling;
+use crate::retain::rule::decide::Origin;
 use crate::retain::rule::settings::Settings;
 use crate::retain::write::content::changes_content;
 use crate::retain::write::marks::BASELINE;
@@ -19,6 +21,8 @@ use crate::schema::Schema;
 
 /// A denial has no room for more.
 const MAX_NAMED_PATHS: usize = 20;
+/// Each filled-in field costs a copy of the lists around it.
+const MAX_FILLED_IN: usize = 100;
 
 /// A merge that is yet to be tried. It borrows nothing, so it can wait for the API server on any thread.
 #[derive(Debug)]
@@ -31,6 +35,10 @@ pub struct Check {
     pub id: CheckId,
     /// The first kept fields, for a denial.
     pub paths: Vec<String>,
+    /// Whether the write may succeed and still leave the stored object as it is.
+    pub may_store_nothing: bool,
+    /// When a sync last changed the stored object.
+    pub synced_at: Option<Timestamp>,
 }
 
 impl Check {
@@ -116,6 +124,8 @@ impl<'a> Trial<'_, '_, 'a> {
             kept: KeptFields::at(paths()),
             id: CheckId(id.finish().as_ref().to_vec()),
             paths: paths().take(MAX_NAMED_PATHS).map(ToString::to_string).collect(),
+            may_store_nothing: only_lacks_what_is_filled_in(merged, self.facts),
+            synced_at: self.facts.last_reviewed_sync(),
         }
     }
 
@@ -145,6 +155,16 @@ impl<'a> Trial<'_, '_, 'a> {
         });
         draft.give_way_at(lost, body);
     }
+}
+
+/// Whether a write only lacks what the API server fills in again, such as a Service's `clusterIP` and node ports.
+pub fn only_lacks_what_is_filled_in<'a>(result: &Json<'a>, facts: &Facts<'_, 'a>) -> bool {
+    let observed = &facts.write.observed.body;
+    let changes = facts.diff(&FieldPath::default(), Some(observed), Some(result));
+    let lacking = changes.into_iter().filter(|change| change.is_removal() && change.path.is_within(&["spec"]));
+    let unowned =
+        lacking.take(MAX_FILLED_IN).filter(|one| facts.origin(&one.path, one.was.as_ref()) == Origin::Unowned);
+    !changes_content(&unowned.fold(result.clone(), |body, change| change.path.set(&body, change.was)), observed)
 }
 
 /// The baseline is left out too, so that the check of Flux's dry run also serves its apply.
