@@ -64,6 +64,14 @@ impl ObjectOptions {
         self.words.is_empty() && self.selector.is_none()
     }
 
+    pub fn is_all_of_every_kind(&self) -> bool {
+        self.all && self.words.is_empty()
+    }
+
+    pub fn respelled(&self, respell: impl Fn(&str) -> String) -> Self {
+        Self { words: self.words.iter().map(|word| respell(word)).collect(), ..self.clone() }
+    }
+
     /// For a command that only reads. As for `kubectl get`, a kind alone means all its objects.
     pub fn choice(&self) -> Result<Choice> {
         let wanted: Vec<_> = match self.words.split_first() {

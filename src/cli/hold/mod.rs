@@ -17,7 +17,7 @@ use jiff::SignedDuration;
 
 use self::placing::Placing;
 use self::targets::Cluster;
-use super::chooser::ObjectOptions;
+use super::chooser::{Choice, ObjectOptions};
 use super::connection::ClusterOptions;
 use super::installation::InstallationOptions;
 use super::values::duration_of_a_hold;
@@ -32,7 +32,8 @@ pub struct Hold {
     /// Why, such as an incident's number. The syncer is told this. Extending a hold needs none
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// End the holds, and make Karmada sync. What a rule keeps stays
+    /// End the holds, and make Karmada sync. What a rule keeps stays. With --all and no kind, every hold in the
+    /// namespace ends
     #[arg(long, conflicts_with_all = ["duration", "reason"])]
     end: bool,
     #[command(flatten)]
@@ -45,7 +46,8 @@ pub struct Hold {
 
 impl Hold {
     pub async fn run(self, out: &mut impl Write) -> Result<()> {
-        let wanted = self.objects.explicit_choice()?;
+        let ends_all = self.end && self.objects.is_all_of_every_kind();
+        let wanted = if ends_all { Choice::default() } else { self.objects.explicit_choice()? };
         let client = &self.cluster.connect().await?;
         let namespace = self.objects.namespace_in(client);
         let registration = if_allowed(Registration::find(client, &self.installation.webhook_config).await)?.flatten();
@@ -58,7 +60,9 @@ impl Hold {
             return ending::end(&cluster, &cluster.held(&wanted).await?, out).await;
         };
         let placing = Placing { cluster: &cluster, duration, reason: self.reason.as_deref() };
-        placing.place(&cluster.to_hold(&wanted).await?, out).await?;
-        Ok(writeln!(out, "To end it sooner: kube-retain hold {} --end --namespace {namespace}", self.objects)?)
+        let targets = cluster.to_hold(&wanted).await?;
+        placing.place(&targets, out).await?;
+        let objects = self.objects.respelled(|word| outlived::without_versions(word, &targets));
+        Ok(writeln!(out, "To end it sooner: kube-retain hold {objects} --end --namespace {namespace}")?)
     }
 }

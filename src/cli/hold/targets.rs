@@ -1,6 +1,6 @@
 //! The objects that `hold` is about, and whether a hold would protect them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
@@ -8,8 +8,8 @@ use futures_util::TryStreamExt;
 use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::{Api, Client, ResourceExt};
 
-use crate::cli::chooser::{Choice, Chosen};
-use crate::cli::terminal::note;
+use crate::cli::chooser::{Choice, Chosen, Wanted};
+use crate::cli::terminal::{note, plain};
 use crate::cluster::coverage::{Gap, Registered};
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::registration::Registration;
@@ -90,13 +90,20 @@ impl Cluster<'_> {
         Ok(targets)
     }
 
-    /// The objects need not exist any more.
+    /// The objects need not exist any more, nor their kinds. With no kind chosen, these are all that are held.
     pub async fn held(&self, choice: &Choice) -> Result<Vec<Target>> {
-        let mut targets = Vec::new();
-        for chosen @ Chosen { kind, name, .. } in &choice.in_cluster(self.client, self.registration.as_deref()).await? {
-            let names: BTreeSet<_> = match name {
-                Some(name) => [(*name).to_owned()].into(),
+        let mut kinds = Kinds::new(self.client);
+        let mut targets = if choice.wanted.is_empty() { self.all_held(&mut kinds).await? } else { Vec::new() };
+        for Wanted { kind, name } in &choice.wanted {
+            let chosen @ Chosen { kind, .. } = &choice.all_of(self.held_kind(kind, &mut kinds).await?);
+            let names: Vec<_> = match name {
+                Some(name) => vec![name.clone()],
                 None if choice.selector.is_some() => {
+                    ensure!(
+                        kind.is_served,
+                        "this cluster serves no {} now, so no labels can be read; use --all",
+                        plain(&kind.resource.kind)
+                    );
                     let api = kind.api::<PartialObjectMeta<DynamicObject>>(self.client, Some(self.namespace));
                     request::each(api, chosen.list_params()).map_ok(|object| object.name_any()).try_collect().await?
                 }
@@ -104,6 +111,8 @@ impl Cluster<'_> {
             };
             targets.extend(names.into_iter().map(|name| Target { kind: kind.clone(), name, object: None }));
         }
+        let mut seen = HashSet::new();
+        targets.retain(|target| seen.insert(self.id_of(target)));
         Ok(targets)
     }
 }
