@@ -41,10 +41,6 @@ impl Fingerprint {
         self.0.to_be_bytes()
     }
 
-    pub fn from_bytes(bytes: [u8; 8]) -> Self {
-        Self(u64::from_be_bytes(bytes))
-    }
-
     pub fn then_item(self, item: &Json<'_>, key: &ItemKey) -> Self {
         if key.is_none() { self.then("[]") } else { self.then(&key.identity(item)) }
     }

@@ -90,7 +90,7 @@ impl ItemKey {
         }
     }
 
-    fn is_unique_in(&self, items: &[Json<'_>]) -> bool {
+    pub fn is_unique_in(&self, items: &[Json<'_>]) -> bool {
         // To compare a few items with each other is faster than to hash them.
         if items.len() <= 8 {
             let has_twin = |(index, item)| items.iter().take(index).any(|other| self.same(item, other));

@@ -5,6 +5,7 @@
 mod availability;
 mod chart;
 mod cli;
+mod commands;
 mod defaults;
 mod doctor;
 mod emergency;
@@ -28,6 +29,7 @@ mod protocol;
 mod registration;
 mod release;
 mod released;
+mod reports;
 mod rights;
 mod rollouts;
 mod silent_watch;

@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod ending;
+mod outlived;
 mod placing;
 mod targets;
 
@@ -13,11 +14,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use clap::builder::NonEmptyStringValueParser;
 use jiff::SignedDuration;
 
 use self::placing::Placing;
-use self::targets::{Cluster, TargetOptions};
+use self::targets::Cluster;
+use super::chooser::{Choice, ObjectOptions};
 use super::connection::ClusterOptions;
 use super::installation::InstallationOptions;
 use super::values::duration_of_a_hold;
@@ -26,20 +27,18 @@ use crate::cluster::request::if_allowed;
 
 #[derive(Args)]
 pub struct Hold {
-    #[command(flatten)]
-    targets: TargetOptions,
     /// How long from now, such as 30m or 4h. A hold that already lasts longer is not shortened
     #[arg(long = "for", value_name = "DURATION", value_parser = duration_of_a_hold, required_unless_present = "end")]
     duration: Option<SignedDuration>,
     /// Why, such as an incident's number. The syncer is told this. Extending a hold needs none
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// End the holds, and make Karmada sync. What a rule keeps stays
+    /// End the holds, and make Karmada sync. What a rule keeps stays. With --all and no kind, every hold in the
+    /// namespace ends
     #[arg(long, conflicts_with_all = ["duration", "reason"])]
     end: bool,
-    /// The objects' namespace, if not the context's
-    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    namespace: Option<String>,
+    #[command(flatten)]
+    objects: ObjectOptions,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -48,9 +47,10 @@ pub struct Hold {
 
 impl Hold {
     pub async fn run(self, out: &mut impl Write) -> Result<()> {
-        let wanted = self.targets.parse()?;
+        let ends_all = self.end && self.objects.is_all_of_every_kind();
+        let wanted = if ends_all { Choice::default() } else { self.objects.explicit_choice()? };
         let client = &self.cluster.connect().await?;
-        let namespace = self.namespace.as_deref().unwrap_or(client.default_namespace());
+        let namespace = self.objects.namespace_in(client);
         let registration = if_allowed(Registration::find(client, &self.installation.webhook_config).await)?.flatten();
         ensure!(
             !registration.as_ref().is_some_and(Registration::is_switched_off),
@@ -61,7 +61,9 @@ impl Hold {
             return ending::end(&cluster, &cluster.held(&wanted).await?, out).await;
         };
         let placing = Placing { cluster: &cluster, duration, reason: self.reason.as_deref() };
-        placing.place(&cluster.to_hold(&wanted).await?, out).await?;
-        Ok(writeln!(out, "To end it sooner: kube-retain hold {} --end --namespace {namespace}", self.targets)?)
+        let targets = cluster.to_hold(&wanted).await?;
+        placing.place(&targets, out).await?;
+        let objects = self.objects.respelled(|word| outlived::without_versions(word, &targets));
+        Ok(writeln!(out, "To end it sooner: kube-retain hold {objects} --end --namespace {namespace}")?)
     }
 }
