@@ -57,10 +57,12 @@ jobs:
     strategy:
       matrix:
         include:
-          - {platform: linux-amd64, runner: ubuntu-22.04}
-          - {platform: linux-arm64, runner: ubuntu-22.04-arm}
-          - {platform: darwin-arm64, runner: macos-14}
+          # A binary needs the glibc that it was built with or a later one, so these are built in an older system.
+          - {platform: linux-amd64, runner: ubuntu-24.04, container: "rust:1.95-bullseye"}
+          - {platform: linux-arm64, runner: ubuntu-24.04-arm, container: "rust:1.95-bullseye"}
+          - {platform: darwin-arm64, runner: macos-latest, container: ""}
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95.0 --profile minimal && rustup default 1.95.0

@@ -21,6 +21,7 @@ mod survey;
 mod terminal;
 mod test;
 mod values;
+mod version;
 mod wait;
 
 use std::ffi::OsString;
@@ -68,6 +69,8 @@ enum Command {
     Test(test::Test),
     /// Check an installation
     Doctor(doctor::Doctor),
+    /// Print this program's version. With --context or --kubeconfig, also the image that is installed there
+    Version(version::Version),
     /// Print a shell's completion script
     Completions {
         /// The shell to complete in
@@ -151,6 +154,7 @@ fn execute(command: Command) -> Result<bool> {
         Command::Release(release) => runtime.block_on(release.run(out)),
         Command::Test(test) => test.run(out),
         Command::Doctor(doctor) => runtime.block_on(doctor.run(out)),
+        Command::Version(version) => runtime.block_on(version.run(out)).map(|()| true),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut self::command(), "kube-retain", &mut script);

@@ -35,6 +35,11 @@ struct Preset {
 static PRESETS: LazyLock<BTreeMap<String, Preset>> =
     LazyLock::new(|| serde_saphyr::from_str(include_str!("../../charts/kube-retain/syncers.yaml")).unwrap_or_default());
 
+/// Each preset's name, and the users that it takes for its syncer.
+pub fn users_by_preset() -> impl Iterator<Item = (&'static str, Globs)> {
+    PRESETS.iter().map(|(name, preset)| (name.as_str(), Globs::new(&preset.users)))
+}
+
 /// What decides a review's outcome.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Rules")]
@@ -79,10 +84,14 @@ pub struct RuleOptions {
 }
 
 impl RuleOptions {
-    pub fn settings(&self) -> Settings {
+    /// The names of the presets that are switched on.
+    pub fn presets(&self) -> impl Iterator<Item = &str> {
         let named = self.syncer.iter().map(String::as_str).rev().take_while(|name| *name != "none");
-        let chosen = named.chain(self.syncer.is_empty().then_some(DEFAULT_PRESET));
-        let presets: Vec<_> = chosen.filter_map(|name| PRESETS.get(name)).collect();
+        named.chain(self.syncer.is_empty().then_some(DEFAULT_PRESET))
+    }
+
+    pub fn settings(&self) -> Settings {
+        let presets: Vec<_> = self.presets().filter_map(|name| PRESETS.get(name)).collect();
         let impersonating = presets.iter().filter(|preset| preset.impersonates).flat_map(|preset| &preset.managers);
         let of_any = |globs: fn(&Preset) -> &Vec<String>| Globs::new(PRESETS.values().flat_map(globs));
         Settings {

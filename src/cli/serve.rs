@@ -61,7 +61,7 @@ pub struct Serve {
     baseline_key: Option<PathBuf>,
     /// Make such a key, and share it with the other replicas in this Secret
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = secret_name, conflicts_with = "baseline_key")]
-    baseline_key_secret: Option<SecretName>,
+    pub baseline_key_secret: Option<SecretName>,
 
     #[command(flatten)]
     pub rules: RuleOptions,

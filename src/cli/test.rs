@@ -91,10 +91,11 @@ impl Test {
     }
 }
 
-/// Karmada keeps the cases of its other operations in the same folders.
-fn is_about_retention(document: &Document) -> bool {
-    let operation = document.value.get("operation").and_then(Value::as_str);
-    operation.is_none_or(|name| name.eq_ignore_ascii_case("Retain"))
+/// A folder of cases may also have manifests, and Karmada keeps the cases of its other operations there.
+fn is_about_retention(Document { value, .. }: &Document) -> bool {
+    let is_a_manifest = value.get("apiVersion").and(value.get("kind")).is_some() && value.get("output").is_none();
+    !is_a_manifest
+        && value.get("operation").and_then(Value::as_str).is_none_or(|name| name.eq_ignore_ascii_case("Retain"))
 }
 
 fn read_case(document: &Document) -> Result<Case> {
@@ -174,8 +175,8 @@ fn write_hints(outcome: &Outcome<'_>, miss: Option<String>, out: &mut impl Write
     for failure in &outcome.failures {
         writeln!(out, "  {NOTE}skipped{NOTE:#} {}", plain(&failure.to_string()))?;
     }
-    for passed in outcome.passed.iter().filter(|passed| matches!(passed.rule, RuleId::Policy(_))) {
-        writeln!(out, "  {DIM}{passed}{DIM:#}")?;
+    for landed in outcome.landed.iter().filter(|landed| matches!(landed.rule, RuleId::Policy(_))) {
+        writeln!(out, "  {DIM}{landed}{DIM:#}")?;
     }
     Ok(())
 }

@@ -12,8 +12,9 @@ use serde_json::json;
 
 use super::certificates::SecretName;
 use super::client::FIELD_MANAGER;
-use super::request::{ApiError, ask};
+use super::request::{ApiError, ask, ask_if_there};
 use super::watch::Watch;
+use crate::object::digest::BaselineKey;
 use crate::telemetry::readiness::Gate;
 use crate::tls::KeyStore;
 
@@ -31,7 +32,7 @@ pub async fn follow(client: Client, name: SecretName, store: Arc<KeyStore>, gate
             () = tokio::time::sleep(RETRY) => {}
         }
         let secret = watch.objects().next();
-        match secret.and_then(|secret| secret.data.as_ref()?.get(DATA_KEY)).filter(|key| !key.0.is_empty()) {
+        match secret.and_then(key_in) {
             Some(key) => {
                 store.set(&key.0);
                 in_use = Some(key.clone());
@@ -46,6 +47,15 @@ pub async fn follow(client: Client, name: SecretName, store: Arc<KeyStore>, gate
             None => {}
         }
     }
+}
+
+pub async fn read(client: Client, name: &SecretName) -> Result<Option<BaselineKey>, ApiError> {
+    let secret = ask_if_there(Api::<Secret>::namespaced(client, &name.namespace).get(&name.name)).await?;
+    Ok(secret.as_ref().and_then(key_in).map(|key| BaselineKey::derive(&key.0)))
+}
+
+fn key_in(secret: &Secret) -> Option<&ByteString> {
+    secret.data.as_ref()?.get(DATA_KEY).filter(|key| !key.0.is_empty())
 }
 
 /// Only an update can be made conditional, so a missing Secret is created empty first.

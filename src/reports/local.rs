@@ -66,7 +66,7 @@ impl<'a> Update<'_, 'a> {
             }
         }
         let is_for_a_builtin = |path: &FieldPath<'a>| {
-            let conceded = findings.passed.iter().filter(|one| one.rule.is_builtin() && one.reason.is_as_intended());
+            let conceded = findings.landed.iter().filter(|one| one.rule.is_builtin() && one.reason.is_as_intended());
             conceded.filter_map(|one| one.path.as_ref()).any(|conceded| path.is_inside(conceded))
         };
         let [synced, local] = [&body, after].map(guard::content_of);

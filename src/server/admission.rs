@@ -10,7 +10,7 @@ use serde_json::ser::Formatter;
 use crate::cluster::check::CHECK_MANAGER;
 use crate::object::{Json, Layout, Object, Text};
 use crate::retain::write::Write;
-use crate::retain::write::syncers::{Syncers, Writer};
+use crate::retain::write::syncers::{Syncers, Writer, is_a_syncers_record};
 use crate::telemetry::metrics::WriterKind;
 use crate::telemetry::report;
 
@@ -114,6 +114,9 @@ impl<'a> Request<'a> {
         };
         if !self.text(&["subResource"]).is_empty() {
             return RequestKind::Other { side, why: "it is for a subresource" };
+        }
+        if self.old_object.as_ref().or(self.object.as_ref()).is_some_and(is_a_syncers_record) {
+            return RequestKind::Other { side, why: "it is Helm's own record of a release" };
         }
         match (self.text(&["operation"]), &self.object, &self.old_object) {
             ("UPDATE", Some(desired), Some(observed)) => {

@@ -147,7 +147,7 @@ impl Reviewer {
         // The API server answers 409 to a write of an outdated version, whatever the merge is like.
         let [version, stored_version] = [write.desired, write.observed].map(|one| one.metadata("resourceVersion"));
         let is_outdated = !version.is_empty() && version != stored_version;
-        let validity = std::mem::replace(&mut outcome.validity, Validity::Settled);
+        let validity = std::mem::replace(&mut outcome.validity, Validity::NeedsNoCheck);
         let answer = match (validity, verdict) {
             _ if self.audit || is_outdated => reporting.review(write, &outcome, None),
             (Validity::ToCheck(check), None) if let Some(path) = request.path_of(write.observed) => {
@@ -158,7 +158,7 @@ impl Reviewer {
                 reporting.no_verdict(&check, why, write.observed)
             }
             (Validity::ToCheck(_) | Validity::Unchecked, _) => reporting.unchecked_review(write, &outcome),
-            (Validity::Settled, _) => reporting.review(write, &outcome, checked),
+            (Validity::NeedsNoCheck, _) => reporting.review(write, &outcome, checked),
         };
         if answer.denial.is_none() && !is_outdated {
             let landing = if self.audit { Landing::AsWritten } else { Landing::AsReviewed };

@@ -1,6 +1,6 @@
 //! `doctor` on a real release, healthy and broken.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -108,7 +108,7 @@ fn on_a_hub_doctor_points_to_the_fleet_and_names_every_member_that_it_cannot_rea
     assert_has(doctor(&[]).ending_with(1), &["this is a Karmada hub", "kube-retain doctor --fleet"]);
     assert_has(doctor(&["--fleet"]).success(), &["the hub has none"]);
     assert_has(hub.kube_retain("status").ending_with(2), &["this is a Karmada hub", "--fleet"]);
-    assert_has(hub.kube_retain("release deployment/web").ending_with(2), &["run release in the member"]);
+    assert_has(hub.kube_retain("release deployment/web").ending_with(2), &["this is a Karmada hub", "--fleet"]);
 
     for name in ["east", "west"] {
         hub.api.create(&json!({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": name}, "spec": {}}));
@@ -116,5 +116,53 @@ fn on_a_hub_doctor_points_to_the_fleet_and_names_every_member_that_it_cannot_rea
     assert_has(
         doctor(&["--fleet"]).ending_with(1),
         &["east connection: not checked", "describe clusters.cluster.karmada.io west", "2 checks failed"],
+    );
+}
+
+#[test]
+fn doctor_finds_mistyped_paths_baselines_under_another_key_and_syncers_that_are_off() {
+    let mut release = Release::prepare("helm4", &[]);
+    let examples = std::fs::read_dir(project("examples/policies")).unwrap();
+    let examples = Vec::from_iter(examples.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()));
+    release.upgrade(json!({"policies": examples, "syncers": {"karmada": false, "flux": true}}));
+    let cluster = &release.cluster;
+    let paths = [
+        "spec.template.spec.container[*].resources",
+        "spec.template.spec.containers.image",
+        "spec.replicas.count",
+        "spec.template.spec.wormholes",
+        "spec.template.spec.containers[?@.name=='app']['env','args']",
+        "/spec/template/spec/containers/0/resources/limits/cpu",
+        "metadata.labels.anything",
+    ];
+    let rules = json!({"rules": paths.map(|path| json!({"path": path}))});
+    cluster.kubectl_apply(&policy("typos", &deployment(""), rules)).success();
+    cluster.kubectl("create namespace argocd");
+    cluster.kubectl("--namespace=argocd create serviceaccount argocd-application-controller");
+    let baseline = json!({"v": 2, "object": 1, "key": "hmac256~another", "rules": [], "hub": {}}).to_string();
+    let restored = json!({"metadata": {"name": "restored", "annotations": {BASELINE: baseline}}});
+    // The webhook would take a baseline off an object that a person updates, but is sent no person's creation.
+    cluster.api.create(&object("v1", "Secret", restored));
+
+    let findings = wait_for("the Secrets to be registered", || {
+        let findings: Value = cluster.kube_retain("doctor -o json").ending_with(1).parse().unwrap();
+        Some(findings).filter(|all| all.to_string().contains("baseline key"))
+    });
+    let of = |check: &str| {
+        let own = list(&findings).iter().filter(|finding| finding["check"] == check);
+        Vec::from_iter(own.map(|one| format!("{} {} {}", one["result"], one["message"], one["advice"])))
+    };
+    let [misspelt, in_a_list, in_a_scalar, unknown] = &of("paths")[..] else { panic!("{findings:#}") };
+    assert_has(misspelt, &["failure", "container[*].resources in the policy typos", "Did you mean containers?"]);
+    assert_has(in_a_list, &["failure", "Write [*]"]);
+    assert_has(in_a_scalar, &["failure", "no parts"]);
+    assert_has(unknown, &["note", "no field wormholes"]);
+    assert_has(of("baseline key").concat(), &["1 Secret", "default/restored"]);
+    let syncers = of("syncers").concat();
+    assert_has(&syncers, &["syncers.flux is on", "syncers.argocd=true"]);
+    assert!(!syncers.to_lowercase().contains("karmada"), "{syncers}");
+    assert_has(
+        cluster.kube_retain(&format!("--kubeconfig {} version", cluster.kubeconfig)).success(),
+        &["image: kube-retain:"],
     );
 }

@@ -17,7 +17,6 @@ struct Clash {
 }
 
 fn clashes() -> Vec<Clash> {
-    let budget = |spec: Value| object("policy/v1", "PodDisruptionBudget", json!({"spec": spec}));
     let gadget = |spec: Value| object("example.com/v1", "Gadget", json!({"spec": spec}));
     let cron_job = |job: Value| {
         let pod = json!({"restartPolicy": "Never", "containers": [{"name": "app", "image": "app:1"}]});
@@ -33,13 +32,6 @@ fn clashes() -> Vec<Clash> {
         stays: json!({"spec": stays}),
     };
     vec![
-        clash(
-            budget(json!({})),
-            json!({"minAvailable": 2}),
-            budget(json!({"maxUnavailable": 1})),
-            "spec.minAvailable",
-            json!({"unhealthyPodEvictionPolicy": "AlwaysAllow"}),
-        ),
         clash(
             gadget(json!({"min": 1, "max": 10})),
             json!({"min": 8}),
@@ -119,10 +111,10 @@ fn only_the_value_that_makes_a_merge_invalid_gives_way_and_the_writer_is_told() 
             wait_until("the Event", || cluster.api.events(&name, "Reverted").contains(gives_way));
         }
     }
-    assert_has(cluster.api.events("update-1", "Reverted"), &["min must not exceed max"]);
+    assert_has(cluster.api.events("update-0", "Reverted"), &["min must not exceed max"]);
 
     // A write that is invalid by itself is refused for its own reason.
-    let invalid = merged(named(deployment("any"), "update-3"), json!({"spec": {"minReadySeconds": -1}}));
+    let invalid = merged(named(deployment("any"), "update-2"), json!({"spec": {"minReadySeconds": -1}}));
     assert_has(Style::Update.sync(&cluster.api, &invalid).unwrap().body, &["spec.minReadySeconds"]);
     assert_eq!(cluster.api.get(&path_of(&invalid))["spec"]["replicas"], 7);
 }

@@ -4,11 +4,21 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::cli::terminal::{BAD, BOLD, GOOD, NOTE, abridged, plain};
 use crate::cluster::request::ApiError;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 enum Severity {
     Ok,
     Note,
@@ -43,17 +53,26 @@ pub fn flags_unknown() -> Finding {
 
 pub struct Report<W> {
     out: W,
+    format: Format,
+    /// Text is printed as it is found, and JSON at the end.
+    unprinted: Vec<Value>,
     failures: usize,
 }
 
 impl<W: Write> Report<W> {
-    pub fn new(out: W) -> Self {
-        Self { out, failures: 0 }
+    pub fn new(out: W, format: Format) -> Self {
+        Self { out, format, unprinted: Vec::new(), failures: 0 }
     }
 
     /// A check that could not be made does not hold up the others.
     pub fn add(&mut self, topic: &str, findings: Findings) -> io::Result<()> {
         for Finding { severity, what, advice } in findings.unwrap_or_else(|error| vec![not_checked(&error)]) {
+            self.failures += usize::from(severity == Severity::Failure);
+            if self.format == Format::Json {
+                let advice = Vec::from_iter(advice.lines());
+                self.unprinted.push(json!({"check": topic, "result": severity, "message": what, "advice": advice}));
+                continue;
+            }
             let (style, mark) = match severity {
                 Severity::Ok => (GOOD, "ok"),
                 Severity::Note => (NOTE, "note"),
@@ -66,7 +85,6 @@ impl<W: Write> Report<W> {
             for line in abridged(lines).into_iter().chain(last) {
                 writeln!(self.out, "      {line}")?;
             }
-            self.failures += usize::from(severity == Severity::Failure);
         }
         Ok(())
     }
@@ -74,6 +92,7 @@ impl<W: Write> Report<W> {
     /// Whether no check failed.
     pub fn finish(mut self) -> io::Result<bool> {
         match self.failures {
+            _ if self.format == Format::Json => writeln!(self.out, "{:#}", Value::from(self.unprinted))?,
             0 => writeln!(self.out, "\nNo check failed.")?,
             1 => writeln!(self.out, "\n1 check failed.")?,
             count => writeln!(self.out, "\n{count} checks failed.")?,

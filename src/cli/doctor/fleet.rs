@@ -9,7 +9,10 @@ use futures_util::stream::FuturesOrdered;
 use kube::{Api, Client, ResourceExt};
 
 use super::findings::{Finding, Findings, Report, failure, note, ok};
-use super::{certificate, checked_merges, dependents, endpoints, exports, holds, if_removed, policies, registration};
+use super::{
+    baseline_key, certificate, checked_merges, dependents, endpoints, exports, holds, if_removed, paths, policies,
+    registration,
+};
 use crate::cli::installation::{Installation, InstallationOptions};
 use crate::cli::survey::cluster::InFleet;
 use crate::cluster::fleet::{Affinity, Fleet, Member, Works, binding_name};
@@ -88,6 +91,8 @@ impl Hub<'_> {
             Check { topic: "endpoints", findings: endpoints::check(&installation, &kubectl).await },
             Check { topic: "certificate", findings: certificate::check(&installation, &kubectl).await },
             Check { topic: "policies", findings: self.check_policies(member, &installation).await },
+            Check { topic: "paths", findings: paths::check(&installation).await },
+            Check { topic: "baseline key", findings: baseline_key::check(&installation, None).await },
             Check { topic: "checked merges", findings: checked_merges::check(&installation).await },
             Check { topic: "exports", findings: exports::check(self.client, member, &works).await },
             Check { topic: "holds", findings: holds::check(&installation, None).await },
@@ -186,13 +191,14 @@ fn tag_of(image: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cli::doctor::findings::Format;
 
     #[test]
     fn only_a_member_older_than_the_oldest_version_fails() {
         for (version, passes) in
             [("v1.27.16-eks-7f9249a", false), ("v1.9.0", false), ("v1.28.0", true), ("v1.100.2+k3s1", true)]
         {
-            let mut report = Report::new(std::io::sink());
+            let mut report = Report::new(std::io::sink(), Format::Text);
             report.add("Kubernetes", Ok(vec![check_version(version)])).unwrap();
             assert_eq!(report.finish().unwrap(), passes, "{version}");
         }

@@ -1,6 +1,7 @@
 //! `kube-retain doctor`: checks an installation from its registration to a real answer.
 
 mod annotations;
+mod baseline_key;
 mod certificate;
 mod checked_merges;
 mod dependents;
@@ -12,6 +13,7 @@ mod holds;
 mod if_removed;
 mod our_account;
 mod out_of_sync;
+mod paths;
 mod policies;
 mod proof;
 mod registration;
@@ -25,7 +27,7 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::SignedDuration;
 
-use self::findings::{Report, failure};
+use self::findings::{Format, Report, failure};
 use self::proof::Syncer;
 use super::connection::ClusterOptions;
 use super::installation::{Installation, InstallationOptions};
@@ -52,6 +54,9 @@ pub struct Doctor {
     /// Check again until no check fails, for at most this long, and print the last result. Alone, it means 5m
     #[arg(long, value_name = "DURATION", value_parser = duration, num_args = 0..=1, default_missing_value = "5m")]
     wait: Option<SignedDuration>,
+    /// What to print. JSON is a list of findings, each with its check, result, message and advice
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -77,7 +82,7 @@ impl Doctor {
     }
 
     async fn check(&self, out: &mut impl Write) -> Result<bool> {
-        let mut report = Report::new(out);
+        let mut report = Report::new(out, self.output);
         if self.fleet {
             fleet::check(&Fleet::of_hub(self.cluster.config().await?).await?, &self.installation, &mut report).await?;
         } else {
@@ -115,6 +120,8 @@ impl Doctor {
         report.add("endpoints", endpoints::check(&installation, "kubectl").await)?;
         report.add("certificate", certificate::check(&installation, "kubectl").await)?;
         report.add("policies", policies::check(&installation).await)?;
+        report.add("paths", paths::check(&installation).await)?;
+        report.add("baseline key", baseline_key::check(&installation, namespace).await)?;
         report.add("checked merges", checked_merges::check(&installation).await)?;
         let dependents = dependents::find(&installation, namespace, None).await;
         if let Ok(dependents) = &dependents {

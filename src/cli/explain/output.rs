@@ -50,7 +50,7 @@ impl Output<'_> {
         if outcome.kept.is_empty() {
             write_unkept_changes(outcome, object.kind(), out)?;
         }
-        write_passed(outcome, out)?;
+        write_landed(outcome, out)?;
         if let Some(miss) = no_policy_for(object, self.policies) {
             writeln!(out, "  {DIM}{miss}{DIM:#}")?;
         }
@@ -131,11 +131,11 @@ fn is_our_own_change(change: &Change<'_>) -> bool {
 }
 
 /// Why each rule let the write land, except where another rule kept the field.
-fn write_passed(outcome: &Outcome<'_>, out: &mut impl Write) -> io::Result<()> {
+fn write_landed(outcome: &Outcome<'_>, out: &mut impl Write) -> io::Result<()> {
     let kept: HashSet<_> = outcome.kept.iter().map(|kept| kept.path.fingerprint()).collect();
-    for passed in &outcome.passed {
-        if passed.path.as_ref().is_none_or(|path| !kept.contains(&path.fingerprint())) {
-            writeln!(out, "  {DIM}{passed}{DIM:#}")?;
+    for landed in &outcome.landed {
+        if landed.path.as_ref().is_none_or(|path| !kept.contains(&path.fingerprint())) {
+            writeln!(out, "  {DIM}{landed}{DIM:#}")?;
         }
     }
     Ok(())

@@ -3,6 +3,7 @@
 use crate::cluster::autoscalers::Autoscalers;
 use crate::object::Object;
 use crate::retain::evidence::{Context, StoredObject};
+use crate::retain::plan::Plan;
 use crate::retain::rule::policy::Policies;
 use crate::retain::rule::settings::Settings;
 
@@ -20,6 +21,10 @@ impl Rules {
     }
 
     pub fn stored<'s, 'a>(&'s self, object: &'s Object<'a>) -> StoredObject<'s, 'a> {
-        StoredObject::new(object, self.context_for(object))
+        let mut stored = StoredObject::new(object, self.context_for(object));
+        // As the next sync will.
+        let plan = Plan::new(&stored.evidence);
+        stored.evidence.fall_back_on_last_applied(&plan.covering(stored.evidence.facts.write));
+        stored
     }
 }

@@ -41,7 +41,8 @@ pub fn hidden_fields<'a>(path: &FieldPath<'a>, node: Node<'_>, versions: Version
         // An item with no key that was known only by a digest cannot be told from a new one.
         let is_comparable = |path: &FieldPath<'a>| !path.is_keyless_item() || !then.iter().any(has_digest);
         for (index, item) in now.iter().enumerate().chain(gone) {
-            let [hub_then, hub_now, overridden] = lists.map(|list| list.iter().find(|other| key.of(item).same(item, other)));
+            let [hub_then, hub_now, overridden] =
+                lists.map(|list| list.iter().find(|other| key.of(item).same(item, other)));
             let path = path.item(index, item, &key);
             if is_comparable(&path) {
                 found.extend(hidden_fields(&path, node.item(), Versions { hub_then, hub_now, overridden }));

@@ -46,6 +46,15 @@ enum Selector {
     Named(Globs),
 }
 
+impl Selector {
+    fn key(&self) -> Option<&str> {
+        match self {
+            Self::Key(key) | Self::Token(key) => Some(key),
+            _ => None,
+        }
+    }
+}
+
 impl Segment {
     fn of(selector: Selector) -> Self {
         Self { selectors: vec![selector], descends: false }
@@ -56,10 +65,7 @@ impl Segment {
     }
 
     fn key(&self) -> Option<&str> {
-        match self.only()? {
-            Selector::Key(key) | Selector::Token(key) => Some(key),
-            _ => None,
-        }
+        self.only()?.key()
     }
 
     fn is_every(&self) -> bool {
@@ -131,6 +137,13 @@ impl Path {
             }
             _ => None,
         })
+    }
+
+    /// For each segment up to the first `..`, the fields that it names. `None` stands for items or entries that it
+    /// picks in another way.
+    pub fn named_fields(&self) -> Vec<Vec<Option<&str>>> {
+        let segments = self.0.iter().take_while(|segment| !segment.descends);
+        segments.map(|segment| segment.selectors.iter().map(Selector::key).collect()).collect()
     }
 
     pub fn has_filter(&self) -> bool {

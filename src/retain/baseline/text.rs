@@ -161,6 +161,11 @@ impl<'a> Baseline<'a> {
     }
 }
 
+/// Which key the digests in a Secret's baseline were made with.
+pub fn key_id_in(text: &str) -> Option<String> {
+    serde_json::from_str::<Annotation<&RawValue, &RawValue>>(text).ok()?.key
+}
+
 /// The same text with the observed values at these fields, which makes them the hub's. It needs no key.
 pub fn with_observed_at<'a>(
     text: &str,

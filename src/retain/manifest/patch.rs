@@ -40,7 +40,9 @@ impl<'a> Source<'a> for Patch<'_, '_, 'a> {
         let is_dropped = replaced.is_some() && !self.facts.write.desired.is_secret();
         match written {
             Some(_) if last_applied.is_some() => InManifest::Set,
+            // Helm set `replicas`, and Argo CD patches the same object without it. The field is still Helm's.
             Some(_) if base.is_some() && !is_dropped && (!is_changed || written == base) => InManifest::Unknown,
+            // A field that was removed here may be in the manifest of another syncer, which applies the object too.
             None if !is_changed && !is_dropped && self.facts.has_other_appliers() => InManifest::Unknown,
             _ => InManifest::Absent,
         }

@@ -196,6 +196,7 @@ impl<'r, 'w, 'a> ManifestWalk<'r, 'w, 'a> {
         let is_in_a_struct = path.depth() > 2 && path.parent().is_some_and(|parent| parent.list().is_none());
         let was_one = || self.evidence.baseline.as_ref().is_none_or(|old| old.may_be_a_default(path));
         matches!(facts.style, Style::Apply | Style::Stored)
+            && facts.schema.root().is_custom()
             && is_in_a_struct
             && (versions.observed.is_none() || was_one())
             && facts.owners_in_write(path).are_none()

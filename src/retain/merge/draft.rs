@@ -11,7 +11,7 @@ use crate::retain::rule::decide::{Decision, Origin, Reason};
 use crate::retain::rule::keep::Keep;
 
 /// Each rule may let every field land, and `explain` need not list that many reasons.
-const MAX_PASSED: usize = 200;
+const MAX_LANDED: usize = 200;
 
 pub struct Draft<'a> {
     pub body: Json<'a>,
@@ -21,7 +21,7 @@ pub struct Draft<'a> {
 #[derive(Default)]
 pub struct Findings<'a> {
     pub kept: Vec<Kept<'a>>,
-    pub passed: Vec<Passed<'a>>,
+    pub landed: Vec<Landed<'a>>,
     /// The fields at which the write is meant to win, such as a later restart stamp. They are not reported as reverted.
     pub conceded: HashSet<Fingerprint>,
     pub gave_way: Vec<GaveWay<'a>>,
@@ -60,14 +60,14 @@ impl<'a> Kept<'a> {
 
 /// A rule that let the write land.
 #[derive(Clone, Debug)]
-pub struct Passed<'a> {
+pub struct Landed<'a> {
     pub rule: RuleId,
     /// `None` when the rule did not run at all.
     pub path: Option<FieldPath<'a>>,
     pub reason: Reason,
 }
 
-impl fmt::Display for Passed<'_> {
+impl fmt::Display for Landed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { rule, path, reason } = self;
         match path {
@@ -85,12 +85,12 @@ pub struct GaveWay<'a> {
 
 impl<'a> Findings<'a> {
     /// Records why a rule let the write land at a field. With no path, the rule did not run at all.
-    pub fn pass(&mut self, rule: &RuleId, path: Option<&FieldPath<'a>>, reason: Reason) {
+    pub fn let_land(&mut self, rule: &RuleId, path: Option<&FieldPath<'a>>, reason: Reason) {
         if let Some(path) = path.filter(|_| reason.is_as_intended()) {
             self.conceded.insert(path.fingerprint());
         }
-        if self.passed.len() < MAX_PASSED && reason != Reason::OtherManager {
-            self.passed.push(Passed { rule: rule.clone(), path: path.cloned(), reason });
+        if self.landed.len() < MAX_LANDED && reason != Reason::OtherManager {
+            self.landed.push(Landed { rule: rule.clone(), path: path.cloned(), reason });
         }
     }
 
@@ -119,7 +119,7 @@ impl<'a> Draft<'a> {
     pub fn adopt(&mut self, Self { body, findings }: Self) {
         self.body = body;
         self.findings.kept.extend(findings.kept);
-        self.findings.passed.extend(findings.passed);
+        self.findings.landed.extend(findings.landed);
         self.findings.conceded.extend(findings.conceded);
         self.findings.gave_way.extend(findings.gave_way);
         self.findings.too_deep = self.findings.too_deep.take().or(findings.too_deep);

@@ -64,7 +64,7 @@ impl<'a> Walk<'_, '_, 'a> {
         if has_keyless && !taking.is_empty() && self.is_conflict(field, &key, &pairing, &edits, &edited, &taking) {
             self.findings.kept.truncate(findings_before.0);
             self.findings.gave_way.truncate(findings_before.1);
-            if taking.iter().any(|claim| self.keeps(claim, field)) {
+            if taking.iter().any(|claim| self.decide_to_keep(claim, field)) {
                 return Merged::Instead(observed.cloned());
             }
             return if others.is_empty() { Merged::AsWritten } else { self.list(field, &others) };
@@ -79,11 +79,13 @@ impl<'a> Walk<'_, '_, 'a> {
         let item_at = |(at, item): (usize, &Json<'a>)| edits.in_place.remove(&at).unwrap_or(Some(item.clone()));
         let mut places: Vec<_> = written.iter().enumerate().map(item_at).map(Vec::from_iter).collect();
         let mut partners = pairing.in_write;
+        for &at in edited.iter().flat_map(|edited| &edited.places) {
+            places.get_mut(at).into_iter().for_each(Vec::clear);
+        }
         if keeps_order {
             lists::reorder(&mut places, &mut partners);
         }
-        for Edited { observed: positions, places: vacated } in edited {
-            vacated.iter().for_each(|&at| places.get_mut(at).into_iter().for_each(Vec::clear));
+        for Edited { observed: positions, places: vacated } in edited.into_iter().filter(|_| !keeps_order) {
             for (position, &at) in positions.into_iter().zip(vacated.iter().chain(vacated.last().into_iter().cycle())) {
                 places.get_mut(at).into_iter().for_each(|place| place.extend(observed.get(position).cloned()));
                 partners.get_mut(position).into_iter().for_each(|partner| *partner = Some(at));
@@ -174,10 +176,10 @@ impl<'a> Walk<'_, '_, 'a> {
     /// Decides on an item that only one side has. A rule for `containers[*].image` does not bring a container back.
     fn keeps_whole_item(&mut self, item: &Field<'_, 'a>, claims: &[Claim<'_>]) -> bool {
         for claim in claims {
-            if claim.selects_itself() && self.keeps(claim, item) {
+            if claim.selects_itself() && self.decide_to_keep(claim, item) {
                 return true;
             } else if !claim.selects_itself() && item.values.written.is_none() {
-                self.findings.pass(claim.id(), Some(&item.path), Reason::ItemRemoved);
+                self.findings.let_land(claim.id(), Some(&item.path), Reason::ItemRemoved);
             }
         }
         false

@@ -54,7 +54,7 @@ impl<'a> Walk<'_, '_, 'a> {
     }
 
     /// Whether this rule keeps the observed value. It records the decision either way.
-    pub(super) fn keeps(&mut self, claim: &Claim<'_>, field: &Field<'_, 'a>) -> bool {
+    pub(super) fn decide_to_keep(&mut self, claim: &Claim<'_>, field: &Field<'_, 'a>) -> bool {
         let rule = claim.rule();
         let facts = self.merge.facts;
         let is_left_out = |written: &&Json<'a>| written.is_empty() && is_always_sent(field);
@@ -204,7 +204,7 @@ impl<'a> Walk<'_, '_, 'a> {
     ) -> bool {
         let Field { path, node, values, parents, .. } = field;
         if let Decision::Land(reason) = decision {
-            self.findings.pass(claim.id(), Some(path), reason);
+            self.findings.let_land(claim.id(), Some(path), reason);
             return false;
         }
         // If the hub drops `periodSeconds` and the local value is the default 10, the results are equal: no conflict.

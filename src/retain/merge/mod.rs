@@ -164,7 +164,7 @@ impl<'a> Walk<'_, '_, 'a> {
         for claim in claims {
             if !self.decides_at(claim, field, is_taken_whole) {
                 going_on.extend((!is_taken_whole || !claim.rule().asks_who_changed()).then_some(*claim));
-            } else if self.keeps(claim, field) {
+            } else if self.decide_to_keep(claim, field) {
                 return Merged::Instead(observed.cloned());
             } else if !claim.rule().asks_who_changed() && claim.selects_inside() {
                 going_on.push(*claim);

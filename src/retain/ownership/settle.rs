@@ -190,8 +190,8 @@ impl<'a> Facts<'_, 'a> {
     }
 }
 
-/// Whether the write only lacks some fields of `spec`. That dates no entry, and may change nothing: the API server puts
-/// a Service's `clusterIP` back after admission.
+/// Whether the write only lacks some fields of `spec`. The API server gives no entry a new time for a removal. Such a
+/// write may change nothing at all, because a Service's `clusterIP` is put back after admission.
 fn only_leaves_out_of_spec(settling: Settling<'_, '_>) -> bool {
     let (Some(observed), Some(result)) = (settling.observed.get("spec"), settling.result.get("spec")) else {
         return false;

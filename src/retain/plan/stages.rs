@@ -27,7 +27,7 @@ const TOO_COSTLY: &str = "its paths take too long on this object";
 pub struct Staged<'a> {
     pub draft: Draft<'a>,
     /// The write without the carried local values on which a rule has decided. A kept value gives way to what this has.
-    pub hub_manifest: Json<'a>,
+    pub without_local: Json<'a>,
     /// What policies in audit mode would have kept.
     pub audited: Vec<Kept<'a>>,
     pub failures: Vec<Failure>,
@@ -41,8 +41,8 @@ pub fn run<'a>(
     written: &Json<'a>,
     observed: &Json<'a>,
 ) -> Staged<'a> {
-    let (draft, hub_manifest) = (Draft::new(written.clone()), written.clone());
-    let staged = Staged { draft, hub_manifest, audited: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
+    let (draft, without_local) = (Draft::new(written.clone()), written.clone());
+    let staged = Staged { draft, without_local, audited: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
     let merge = Merge::new(evidence, manifest, observed.clone(), []);
     let mut stages = Stages { plan, evidence, written, observed, merge, waiting: Vec::new(), staged };
     stages.keep_trusted_annotations();
@@ -67,7 +67,7 @@ pub fn run<'a>(
         }
     }
     stages.merge_waiting();
-    stages.settle_empty_structs();
+    stages.keep_empty_structs();
     stages.take_back_what_is_forbidden(manifest);
     if let Some(rule) = stages.staged.draft.findings.too_deep.take() {
         let error = ScriptError::new(format_args!(
@@ -128,7 +128,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
     fn add_policy(&mut self, policy: &'s Policy) -> Result<(), ScriptError> {
         let id = policy.id();
         if let Some(reason) = policy.scope.excludes(self.evidence.facts.write) {
-            self.staged.draft.findings.pass(&id, None, reason);
+            self.staged.draft.findings.let_land(&id, None, reason);
             return Ok(());
         }
         if !self.is_on(&id) {
@@ -148,7 +148,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
             self.waiting.extend(selected);
             return Ok(());
         }
-        let (mut trial, hub_manifest) = self.merged(&selected);
+        let (mut trial, without_local) = self.merged(&selected);
         let scripted = script.map(|script| self.run_script(script, &trial.body)).transpose()?;
         if policy.audit {
             if let Some(body) = scripted {
@@ -156,7 +156,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
             }
             self.staged.audited.extend(trial.findings.kept);
         } else {
-            self.staged.hub_manifest = hub_manifest;
+            self.staged.without_local = without_local;
             self.staged.draft.adopt(trial);
             if let Some(body) = scripted {
                 self.staged.draft.replace(&self.evidence.facts, &id, body, self.written);
@@ -173,7 +173,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         guard::script_result(script.run(desired, &observed)?, desired, self.observed)
     }
 
-    fn settle_empty_structs(&mut self) {
+    fn keep_empty_structs(&mut self) {
         let id = RuleId::Builtin(Builtin::EmptyStructs);
         if self.is_on(&id)
             && let Some(body) = empty_structs::settle(&self.staged.draft.body, self.observed, &self.evidence.facts)
@@ -184,16 +184,16 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
 
     fn take_back_what_is_forbidden(&mut self, manifest: &Manifest<'a>) {
         let (facts, forbidden) = (&self.evidence.facts, self.plan.forbidden(self.evidence.facts.write));
-        let Staged { draft, hub_manifest, failures, .. } = &mut self.staged;
+        let Staged { draft, without_local, failures, .. } = &mut self.staged;
         for rule in forbidden.ids() {
             let effort = self.plan.context.effort;
             let take_back = |body| {
                 effort.spend_on(|budget| forbidden.take_back(rule, [body, self.written], manifest, facts, budget))
             };
-            match take_back(&draft.body).and_then(|body| Ok((body, take_back(hub_manifest)?))) {
+            match take_back(&draft.body).and_then(|body| Ok((body, take_back(without_local)?))) {
                 Ok((body, without)) => {
                     draft.give_way(facts, body, &never::why(rule));
-                    *hub_manifest = without;
+                    *without_local = without;
                 }
                 Err(Exhausted) => {
                     let denies = self.plan.policies.iter().any(|policy| policy.id() == *rule && policy.denies_on_error);
@@ -206,7 +206,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
     /// Whether the rule is enabled. If it is skipped or disabled, records that for `explain`.
     fn is_on(&mut self, id: &RuleId) -> bool {
         let reason = self.plan.why_off(id);
-        reason.inspect(|&reason| self.staged.draft.findings.pass(id, None, reason)).is_none()
+        reason.inspect(|&reason| self.staged.draft.findings.let_land(id, None, reason)).is_none()
     }
 
     /// Runs the paths of one policy, or of the keep annotation. If they select nothing, records that for `explain`.
@@ -215,7 +215,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         let Some(id) = rules.peek().map(|first| first.id.clone()) else { return Ok(Vec::new()) };
         let selected = self.plan.context.effort.spend_on(|budget| self.merge.select(rules, budget))?;
         if selected.is_empty() {
-            self.staged.draft.findings.pass(&id, None, Reason::SelectsNothing);
+            self.staged.draft.findings.let_land(&id, None, Reason::SelectsNothing);
         }
         Ok(selected)
     }
@@ -223,24 +223,24 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
     fn merge_waiting(&mut self) {
         let waiting = std::mem::take(&mut self.waiting);
         if !waiting.is_empty() {
-            let (draft, hub_manifest) = self.merged(&waiting);
+            let (draft, without_local) = self.merged(&waiting);
             self.staged.draft.adopt(draft);
-            self.staged.hub_manifest = hub_manifest;
+            self.staged.without_local = without_local;
         }
     }
 
-    /// The draft after these rules, and what [`Staged::hub_manifest`] is then.
+    /// The draft after these rules, and what [`Staged::without_local`] is then.
     fn merged(&self, selected: &[Selected<'_>]) -> (Draft<'a>, Json<'a>) {
-        let Staged { draft: before, hub_manifest, .. } = &self.staged;
+        let Staged { draft: before, without_local, .. } = &self.staged;
         let Some(users_rule) = selected.iter().map(|one| &one.id).rfind(|id| !id.is_builtin()) else {
-            return (self.merge.run(selected, &before.body), hub_manifest.clone());
+            return (self.merge.run(selected, &before.body), without_local.clone());
         };
         let already_kept: HashSet<_> = before.findings.kept.iter().map(|kept| kept.path.fingerprint()).collect();
         let start = self.merge.without_carried(selected, &before.body, &already_kept);
-        let hub_manifest = if *hub_manifest == before.body {
+        let without_local = if *without_local == before.body {
             start.clone()
         } else {
-            self.merge.without_carried(selected, hub_manifest, &already_kept)
+            self.merge.without_carried(selected, without_local, &already_kept)
         };
 
         let mut draft = self.merge.run(selected, &start);
@@ -257,6 +257,6 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         if self.plan.why_off(&RuleId::Builtin(Builtin::RestartStamps)).is_none() {
             restart_stamps::let_later_restarts_land(&mut draft, &start, self.evidence);
         }
-        (draft, hub_manifest)
+        (draft, without_local)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::reverted::Reverted;
 use crate::object::{Change, FieldPath, Fingerprint, MANAGED_FIELDS, Object};
-use crate::retain::merge::draft::{Kept, Passed};
+use crate::retain::merge::draft::{Kept, Landed};
 use crate::retain::ownership::Facts;
 use crate::retain::ownership::style::Style;
 use crate::retain::plan::problems::{Failure, Warning};
@@ -24,7 +24,7 @@ pub struct Outcome<'a> {
     pub style: Style,
     /// What policies in audit mode would have kept.
     pub audited: Vec<Kept<'a>>,
-    pub passed: Vec<Passed<'a>>,
+    pub landed: Vec<Landed<'a>>,
     pub reverted: Vec<Reverted<'a>>,
     pub failures: Vec<Failure>,
     pub warnings: Vec<Warning<'a>>,
@@ -48,11 +48,11 @@ impl<'a> Outcome<'a> {
             held_back_before: BTreeSet::new(),
             style: facts.style,
             audited: Vec::new(),
-            passed: Vec::new(),
+            landed: Vec::new(),
             reverted: Vec::new(),
             failures: Vec::new(),
             warnings: Vec::new(),
-            validity: Validity::Settled,
+            validity: Validity::NeedsNoCheck,
         }
     }
 

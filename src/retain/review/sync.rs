@@ -50,7 +50,7 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
 
     // 3. Run the rules, and let kept values give way that would get the write refused.
     let mut staged = stages::run(&plan, evidence, &manifest, &desired.body, &observed);
-    let trial = Trial { facts, hub_manifest: &staged.hub_manifest };
+    let trial = Trial { facts, without_local: &staged.without_local };
     trial.give_way(&mut staged.draft, options.checked);
 
     // 4. Write the next baseline, and make `managedFields` follow the kept values.
@@ -64,7 +64,7 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
     let reverted = find_reverted(&settled, settling, findings, &plan, evidence, &manifest);
     let is_decided = options.checked.is_some() || staged.failures.iter().any(|failure| failure.denies);
     let validity =
-        if is_decided { Validity::Settled } else { trial.validity(settling, &findings.kept, context.settings) };
+        if is_decided { Validity::NeedsNoCheck } else { trial.validity(settling, &findings.kept, context.settings) };
     let warnings = plan.annotations.warnings.iter().cloned().chain(staged.warnings).chain(warning);
     let managed_fields = with_our_entries(settled.managed_fields, &body, &findings.kept, evidence, &manifest);
     let warnings = warnings.chain(warnings_about(findings)).collect();
@@ -75,7 +75,7 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
         carried,
         held_back_before: evidence.baseline.as_ref().map(|old| old.held_back.clone()).unwrap_or_default(),
         audited: staged.audited.into_iter().filter(|kept| is_worth_reporting(kept, &manifest)).collect(),
-        passed: staged.draft.findings.passed,
+        landed: staged.draft.findings.landed,
         failures: staged.failures,
         reverted,
         validity,

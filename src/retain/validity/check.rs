@@ -28,7 +28,7 @@ const MAX_FILLED_IN: usize = 100;
 #[derive(Debug)]
 pub struct Check {
     pub merged: String,
-    hub_manifest: String,
+    without_local: String,
     pub stored: String,
     kept: KeptFields,
     /// The same for each retry of one write.
@@ -44,15 +44,15 @@ pub struct Check {
 impl Check {
     /// The merge as text, with the hub's value for each unit that gives way.
     pub fn undone(&self, mut gives_way: impl FnMut(Fingerprint) -> bool) -> String {
-        let [merged, hub_manifest, stored] =
-            [&self.merged, &self.hub_manifest, &self.stored].map(|text| Json::parse(text).unwrap_or_default());
-        let schema = Schema::of(&Object::new(&stored), &Object::new(&hub_manifest));
-        self.kept.undo(&schema, &merged, &hub_manifest, &mut |unit| gives_way(unit.id)).to_string()
+        let [merged, without_local, stored] =
+            [&self.merged, &self.without_local, &self.stored].map(|text| Json::parse(text).unwrap_or_default());
+        let schema = Schema::of(&Object::new(&stored), &Object::new(&without_local));
+        self.kept.undo(&schema, &merged, &without_local, &mut |unit| gives_way(unit.id)).to_string()
     }
 
     /// The memory that it holds, with one more copy of the object for a dry run.
     pub fn bytes(&self) -> usize {
-        2 * self.merged.len() + self.hub_manifest.len() + self.stored.len()
+        2 * self.merged.len() + self.without_local.len() + self.stored.len()
     }
 }
 
@@ -79,7 +79,7 @@ pub enum Checked {
 #[derive(Debug)]
 pub enum Validity {
     /// It needs no check, or has had one.
-    Settled,
+    NeedsNoCheck,
     /// It needs one, but the webhook is set up without them.
     Unchecked,
     ToCheck(Check),
@@ -88,7 +88,7 @@ pub enum Validity {
 /// The hub's manifest and the stored object that a merge was made from.
 pub struct Trial<'t, 'w, 'a> {
     pub facts: &'t Facts<'w, 'a>,
-    pub hub_manifest: &'t Json<'a>,
+    pub without_local: &'t Json<'a>,
 }
 
 impl<'a> Trial<'_, '_, 'a> {
@@ -100,7 +100,7 @@ impl<'a> Trial<'_, '_, 'a> {
         settings: &Settings,
     ) -> Validity {
         if kept.iter().all(|kept| kept.rule.is_builtin()) || !changes_content(result, observed) {
-            Validity::Settled
+            Validity::NeedsNoCheck
         } else if settings.skips_checks {
             Validity::Unchecked
         } else {
@@ -113,13 +113,13 @@ impl<'a> Trial<'_, '_, 'a> {
         let stored = &self.facts.write.observed.body;
         let mut id = digest::Context::new(&digest::SHA256);
         id.update(self.facts.write.observed.metadata("uid").as_bytes());
-        for version in [merged, self.hub_manifest, stored] {
+        for version in [merged, self.without_local, stored] {
             id.update(content_of(version).to_string().as_bytes());
         }
         Check {
             // A manifest that `explain` is given has no version, and a custom resource cannot be updated without one.
             merged: merged.with(RESOURCE_VERSION, stored.at(RESOURCE_VERSION).cloned()).to_string(),
-            hub_manifest: self.hub_manifest.to_string(),
+            without_local: self.without_local.to_string(),
             stored: stored.to_string(),
             kept: KeptFields::at(paths()),
             id: CheckId(id.finish().as_ref().to_vec()),
@@ -150,7 +150,7 @@ impl<'a> Trial<'_, '_, 'a> {
         why: impl Fn(Fingerprint) -> Option<String>,
     ) {
         let mut lost = Vec::new();
-        let body = kept.undo(&self.facts.schema, &draft.body, self.hub_manifest, &mut |unit| {
+        let body = kept.undo(&self.facts.schema, &draft.body, self.without_local, &mut |unit| {
             why(unit.id).map(|why| lost.push((unit.path.clone(), why))).is_some()
         });
         draft.give_way_at(lost, body);

@@ -30,13 +30,13 @@ impl<'a> Trial<'_, '_, 'a> {
         let mut excess = size(&draft.body).saturating_sub(MAX_STORED_BYTES);
         // A stored object past the default shows that this cluster's etcd takes more.
         let limit_is_higher = || size(&write.observed.body) - other_bytes > MAX_STORED_BYTES;
-        if excess == 0 || size(self.hub_manifest) > MAX_STORED_BYTES || limit_is_higher() {
+        if excess == 0 || size(self.without_local) > MAX_STORED_BYTES || limit_is_higher() {
             return;
         }
 
         let kept = KeptFields::at(draft.findings.kept.iter().map(|kept| &kept.path));
         let mut savings = Vec::new();
-        kept.undo(schema, &draft.body, self.hub_manifest, &mut |unit| {
+        kept.undo(schema, &draft.body, self.without_local, &mut |unit| {
             let bytes = |value| stored_bytes(schema.at(unit.path), value) + unit.path.field().len();
             savings.push((unit.merged.map_or(0, bytes).saturating_sub(unit.hub_value.map_or(0, bytes)), unit.id));
             false

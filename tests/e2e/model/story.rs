@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::kinds::Kind;
 use super::knobs::{self, Knob, Nature};
-use super::{BYPASS, INJECTOR_LABEL};
+use super::{BYPASS, INJECTOR_LABEL, Tally};
 use crate::support::*;
 
 const ROUNDS: usize = 6;
@@ -51,6 +51,7 @@ pub struct Story<'s> {
     coverage: Coverage,
     /// The manifest that was last synced.
     synced: Value,
+    pub tally: Tally,
     pub log: Vec<String>,
 }
 
@@ -81,7 +82,7 @@ impl<'s> Story<'s> {
             json!({"metadata": metadata}),
         );
         let log = vec![format!("story {seed}: {kind_name}, {style:?}, {keep:?}, {coverage:?}, injector {injector:?}")];
-        Self { api, rng, kind, knobs, style, keep, injector, coverage, synced, log }
+        Self { api, rng, kind, knobs, style, keep, injector, coverage, synced, tally: Tally::default(), log }
     }
 
     pub fn play(&mut self) -> Result<(), String> {
@@ -171,6 +172,9 @@ impl<'s> Story<'s> {
         let after = reply.json();
         for knob in &self.kind.knobs {
             let [base, hub, here, result] = [&self.synced, &manifest, &before, &after].map(|object| knob.read(object));
+            if here != base && here != hub && (self.coverage == Coverage::Everything || knob.is_narrowly_covered) {
+                self.tally += Tally { changes: 1, kept: usize::from(result != hub) };
+            }
             let is_as_expected = match self.expected(knob, &base, &hub, &here, knob.gave_way(&warnings)) {
                 Some(expected) => *expected == result,
                 None if knob.nature == Nature::KeylessList => {

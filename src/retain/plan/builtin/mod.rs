@@ -31,7 +31,7 @@ impl Builtin {
             Self::ReloadMarkers if has_template => reload_markers::RULES.iter().collect(),
             Self::ReloadMarkers | Self::EmptyStructs => Vec::new(),
             Self::Replicas => replicas::rules(written, evidence).unwrap_or_else(|reason| {
-                findings.pass(&RuleId::Builtin(self), Some(&FieldPath::of(REPLICAS)), reason);
+                findings.let_land(&RuleId::Builtin(self), Some(&FieldPath::of(REPLICAS)), reason);
                 Vec::new()
             }),
             Self::Revision if revision::differs(written, &evidence.facts.write.observed.body) => {

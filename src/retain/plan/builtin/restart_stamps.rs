@@ -41,7 +41,7 @@ pub fn let_later_restarts_land<'a>(draft: &mut Draft<'a>, written: &Json<'a>, ev
         if is_later && keepers.all(|kept| kept.keep.lets_a_later_restart_land()) {
             draft.body = path.set(&draft.body, Some(hub_stamp.clone()));
             draft.findings.forget([&path].into_iter());
-            draft.findings.pass(&RuleId::Builtin(Builtin::RestartStamps), Some(&path), Reason::Later);
+            draft.findings.let_land(&RuleId::Builtin(Builtin::RestartStamps), Some(&path), Reason::Later);
         }
     }
 }
