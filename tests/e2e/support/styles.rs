@@ -64,7 +64,8 @@ impl Style {
             Some(live) => {
                 let last = serde_json::from_str(live["metadata"]["annotations"][LAST_APPLIED].as_str().unwrap_or("{}"));
                 let last = with_last_applied(&last.unwrap());
-                if manifest["apiVersion"].as_str().is_some_and(|version| version.starts_with("example.com/")) {
+                let is_custom = |version: &str| version.contains('.') && !version.contains(".k8s.io/");
+                if manifest["apiVersion"].as_str().is_some_and(is_custom) {
                     return api.send("PATCH", &format!("{path}?{query}"), &merge_patch(&last, &object));
                 }
                 let patch = strategic_patch("", &last, &object);
