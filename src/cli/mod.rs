@@ -34,6 +34,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::terminal::BAD;
+use crate::lua::STACK_BYTES;
 
 /// Each worker costs memory, and this many answer far more writes than an API server takes.
 const MAX_WORKERS: usize = 4;
@@ -141,7 +142,11 @@ fn with_variable(flag: Arg) -> Arg {
 /// Whether the command found all to be well.
 fn execute(command: Command) -> Result<bool> {
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
     let out = &mut anstream::stdout();
     let result = match command {
         Command::Serve(serve) => runtime.block_on(serve.run()).map(|()| true),

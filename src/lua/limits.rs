@@ -10,13 +10,18 @@ pub const OUT_OF_MEMORY: &str = "the script needs more than its 128 MiB";
 pub const TIME: Duration = Duration::from_secs(1);
 const OUT_OF_TIME: &str = "the script ran for more than its 1 s";
 
-/// Which time counts against a script.
-#[derive(Clone, Copy)]
-pub enum Clock {
+pub const BRIEF_TIME: Duration = Duration::from_millis(1);
+const BRIEF_MEMORY: usize = 4 << 20;
+
+/// What a run may take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Limits {
     /// For a review: its writer waits, whatever the reason.
-    Wall,
+    WallTime,
     /// For a verdict that is remembered, which a pause of the process must not sway.
-    Cpu,
+    CpuTime,
+    /// For a first try on a thread that other reviews wait for. After any error, the script runs again elsewhere.
+    Brief,
 }
 
 #[derive(Clone, Copy)]
@@ -24,19 +29,31 @@ struct Deadline {
     /// CPU time runs no faster than the wall's and costs a system call to read, so it is not read before this.
     earliest: Instant,
     cpu_time: Option<Duration>,
+    limits: Limits,
 }
 
 thread_local! {
     /// Of the script that this thread is running.
-    static DEADLINE: Cell<Deadline> = Cell::new(Deadline { earliest: Instant::now(), cpu_time: None });
+    static DEADLINE: Cell<Deadline> = Cell::new(Deadline { earliest: Instant::now(), cpu_time: None, limits: Limits::WallTime });
 }
 
-pub fn start_clock(clock: Clock) {
-    let cpu_time = match clock {
-        Clock::Wall => None,
-        Clock::Cpu => Some(thread_cpu_time() + TIME),
+pub fn start(limits: Limits) {
+    let (time, cpu_time) = match limits {
+        Limits::WallTime => (TIME, None),
+        Limits::CpuTime => (TIME, Some(thread_cpu_time() + TIME)),
+        Limits::Brief => (BRIEF_TIME, None),
     };
-    DEADLINE.set(Deadline { earliest: Instant::now() + TIME, cpu_time });
+    DEADLINE.set(Deadline { earliest: Instant::now() + time, cpu_time, limits });
+}
+
+pub fn memory() -> usize {
+    if DEADLINE.get().limits == Limits::Brief { BRIEF_MEMORY } else { MEMORY }
+}
+
+/// Fails unless the script may go on after `pcall` has caught an error. Running out of time is not for it to catch. In
+/// a brief run nothing is, since the error may be a lack of memory that a full run would not meet.
+pub fn check_caught() -> mlua::Result<()> {
+    if DEADLINE.get().limits == Limits::Brief { Err(mlua::Error::runtime(OUT_OF_MEMORY)) } else { check_time() }
 }
 
 pub fn check_time() -> mlua::Result<()> {

@@ -14,11 +14,12 @@ use mlua::chunk::ChunkMode;
 use mlua::{Function, Table, Value};
 
 use self::bridge::Bridge;
-use self::limits::Clock;
-use self::pace::Pace;
+use self::limits::Limits;
+use self::pace::Stopwatch;
 use self::sandbox::Sandbox;
 use crate::object::Json;
-use crate::retain::rule::policy::{Script, ScriptError};
+use crate::retain::rule::effort::Effort;
+use crate::retain::rule::policy::{Pace, Script, ScriptError};
 
 /// The stack that a thread needs in order to read back the deepest result, even in a debug build.
 pub const STACK_BYTES: usize = 8 << 20;
@@ -30,17 +31,17 @@ const MAX_CAUSE_CHARS: usize = 160;
 pub struct LuaScript {
     bytecode: Vec<u8>,
     names_managed_fields: bool,
-    pace: Pace,
+    stopwatch: Stopwatch,
 }
 
 impl LuaScript {
     pub fn compile(source: &str) -> Result<Self, ScriptError> {
-        let compiled = Sandbox::with(Clock::Cpu, |sandbox, globals| {
+        let compiled = Sandbox::with(Limits::CpuTime, |sandbox, globals| {
             let chunk = sandbox.lua.load(source).set_name(format!("={CHUNK}")).set_mode(ChunkMode::Text);
             let script = Self {
                 bytecode: chunk.into_function()?.dump(false),
                 names_managed_fields: source.contains("managedFields"),
-                pace: Pace::default(),
+                stopwatch: Stopwatch::default(),
             };
             script.load(sandbox, globals).map(|_| script)
         });
@@ -59,7 +60,7 @@ impl LuaScript {
 }
 
 impl Script for LuaScript {
-    fn run<'a>(&self, desired: &Json<'a>, observed: &Json<'a>) -> Result<Json<'a>, ScriptError> {
+    fn run<'a>(&self, desired: &Json<'a>, observed: &Json<'a>, effort: Effort<'_>) -> Result<Json<'a>, ScriptError> {
         let call_retain = |sandbox: &Sandbox, globals| {
             let retain = self.load(sandbox, globals)?;
             let mut bridge = Bridge::new(&sandbox.lua)?;
@@ -68,15 +69,22 @@ impl Script for LuaScript {
                 other => Err(mlua::Error::runtime(format!("Retain must return the object, not {}", other.type_name()))),
             }
         };
-        self.pace.measure(|| Sandbox::with(Clock::Wall, call_retain)).map_err(describe)
+        let result = match effort {
+            Effort::Full => self.stopwatch.measure(|| Sandbox::with(Limits::WallTime, call_retain)),
+            Effort::Brief { ran_out } => Sandbox::with(Limits::Brief, call_retain).inspect_err(|_| {
+                self.stopwatch.note_failed_brief_run();
+                ran_out.set(true);
+            }),
+        };
+        result.map_err(describe)
     }
 
     fn names_managed_fields(&self) -> bool {
         self.names_managed_fields
     }
 
-    fn is_slow(&self) -> bool {
-        self.pace.is_slow()
+    fn pace(&self) -> Pace {
+        self.stopwatch.pace()
     }
 }
 

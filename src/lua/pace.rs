@@ -1,36 +1,50 @@
-//! Whether a script has been slow of late.
+//! How long a script's runs have taken of late.
 
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
 use super::limits;
+use crate::retain::rule::policy::Pace;
 
 /// A usual run takes a thousandth of this.
 const SLOW_CPU_TIME: Duration = Duration::from_millis(100);
 /// More than one, because a script may run away on some objects only.
-pub const QUICK_RUNS_TO_RECOVER: u8 = 8;
+pub const RUNS_TO_RECOVER: u8 = 8;
 
 #[derive(Default)]
-pub struct Pace {
-    quick_runs_owed: AtomicU8,
+pub struct Stopwatch {
+    runs_until_no_longer_slow: AtomicU8,
+    quick_runs_in_a_row: AtomicU8,
 }
 
-impl Pace {
-    pub fn is_slow(&self) -> bool {
-        self.quick_runs_owed.load(Ordering::Relaxed) > 0
+impl Stopwatch {
+    pub fn pace(&self) -> Pace {
+        if self.runs_until_no_longer_slow.load(Ordering::Relaxed) > 0 {
+            Pace::Slow
+        } else if self.quick_runs_in_a_row.load(Ordering::Relaxed) >= RUNS_TO_RECOVER {
+            Pace::Quick
+        } else {
+            Pace::Usual
+        }
+    }
+
+    pub fn note_failed_brief_run(&self) {
+        self.quick_runs_in_a_row.store(0, Ordering::Relaxed);
     }
 
     /// A run is slow if it computes for long or runs out of time. Waiting for a busy CPU is not its fault.
-    pub fn measure<T>(&self, run: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        let cpu_time_before = limits::thread_cpu_time();
+    pub fn measure<T, E>(&self, run: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let (start, cpu_time_before) = (Instant::now(), limits::thread_cpu_time());
         let result = run();
         let cpu_time = limits::thread_cpu_time().saturating_sub(cpu_time_before);
-        if cpu_time >= SLOW_CPU_TIME || start.elapsed() >= limits::TIME {
-            self.quick_runs_owed.store(QUICK_RUNS_TO_RECOVER, Ordering::Relaxed);
-        } else {
-            let _ = self.quick_runs_owed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |owed| owed.checked_sub(1));
-        }
+        let is_slow = cpu_time >= SLOW_CPU_TIME || start.elapsed() >= limits::TIME;
+        let is_quick = cpu_time < limits::BRIEF_TIME / 2 && result.is_ok();
+        update(&self.runs_until_no_longer_slow, |runs| if is_slow { RUNS_TO_RECOVER } else { runs.saturating_sub(1) });
+        update(&self.quick_runs_in_a_row, |runs| if is_quick { runs.saturating_add(1) } else { 0 });
         result
     }
+}
+
+fn update(count: &AtomicU8, next: impl Fn(u8) -> u8) {
+    let _ = count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |runs| Some(next(runs)));
 }

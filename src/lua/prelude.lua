@@ -53,7 +53,7 @@ local function caught(openBefore, succeeded, ...)
   if succeeded then
     return true, ...
   end
-  host.checkDeadline() -- Running out of time is not for a script to catch.
+  host.checkCaught()
   local problem = ...
   return false, type(problem) == "userdata" and rawTostring(problem) or problem
 end

@@ -9,7 +9,7 @@ use mlua::{
     Function, HookTriggers, IntoLuaMulti, Lua, LuaOptions, LuaString, MultiValue, StdLib, Table, Value, VmState,
 };
 
-use super::limits::{self, Clock};
+use super::limits::{self, Limits};
 use super::pattern::{self, Capture};
 use super::{clock, kube};
 
@@ -30,9 +30,9 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// Starts the clock, and gives `work` an interpreter with new globals.
-    pub fn with<T>(clock: Clock, work: impl FnOnce(&Self, Table) -> mlua::Result<T>) -> mlua::Result<T> {
-        limits::start_clock(clock);
+    pub fn with<T>(limits: Limits, work: impl FnOnce(&Self, Table) -> mlua::Result<T>) -> mlua::Result<T> {
         let sandbox = IDLE.take().map_or_else(Self::new, Ok)?;
+        limits::start(limits);
         let result = work(&sandbox, sandbox.new_globals.call(())?)?;
         if sandbox.lua.used_memory() <= MAX_IDLE_MEMORY {
             IDLE.set(Some(sandbox));
@@ -42,7 +42,7 @@ impl Sandbox {
 
     /// Runs users' code under the memory limit. Having one set makes every call into Lua slower.
     pub fn call<T: mlua::FromLuaMulti>(&self, function: &Function, arguments: impl IntoLuaMulti) -> mlua::Result<T> {
-        self.lua.set_memory_limit(limits::MEMORY)?;
+        self.lua.set_memory_limit(limits::memory())?;
         let result = function.call(arguments)?;
         self.lua.set_memory_limit(0)?;
         Ok(result)
@@ -63,6 +63,7 @@ impl Sandbox {
 fn host_functions(lua: &Lua) -> mlua::Result<Table> {
     let host = kube::functions(lua)?;
     host.set("checkDeadline", lua.create_function(|_, ()| limits::check_time())?)?;
+    host.set("checkCaught", lua.create_function(|_, ()| limits::check_caught())?)?;
     host.set("search", lua.create_function(search)?)?;
     host.set("log", lua.create_function(log)?)?;
     host.set("time", lua.create_function(|_, date| clock::time(date))?)?;

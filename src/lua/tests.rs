@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::{LuaScript, limits, pace};
 use crate::object::Json;
 use crate::object::tests::{any_json, seeded};
-use crate::retain::rule::policy::Script;
+use crate::retain::rule::effort::Effort;
+use crate::retain::rule::policy::{Pace, Script};
 use crate::retain::tests::{Case, EARLY, Reviewed, widget, with_metadata};
 
 fn retain(body: &str) -> Value {
@@ -233,15 +234,15 @@ fn recursion_through_pcall_ends_with_the_time_limit() {
 #[test]
 fn a_script_is_slow_from_a_runaway_until_it_has_behaved_for_a_while() {
     let script = LuaScript::compile("function Retain(d, spin) while spin do end return d end").unwrap();
-    let behave = || script.run(&Json::empty_map(), &Json::Bool(false)).unwrap();
+    let behave = || script.run(&Json::empty_map(), &Json::Bool(false), Effort::Full).unwrap();
     behave();
-    assert!(!script.is_slow());
-    script.run(&Json::empty_map(), &Json::Bool(true)).unwrap_err();
-    for _ in 0..pace::QUICK_RUNS_TO_RECOVER {
-        assert!(script.is_slow());
+    assert_ne!(script.pace(), Pace::Slow);
+    script.run(&Json::empty_map(), &Json::Bool(true), Effort::Full).unwrap_err();
+    for _ in 0..pace::RUNS_TO_RECOVER {
+        assert_eq!(script.pace(), Pace::Slow);
         behave();
     }
-    assert!(!script.is_slow());
+    assert_ne!(script.pace(), Pace::Slow);
 }
 
 #[test]
@@ -327,4 +328,18 @@ fn returning_the_observed_object_restores_nothing_that_the_server_owns() {
         Case::new(written(2), with_metadata(widget(json!({"a": 1})), dying)).policy(retain("d = o")).review().result,
         written(1)
     );
+}
+
+#[test]
+fn a_brief_run_gives_up_wherever_a_full_one_could_end_otherwise() {
+    for body in [
+        "for _ = 1, 3e6 do end",
+        "local text = string.rep('x', 5e6)",
+        "if not pcall(string.rep, 'x', 5e6) then d.a = 'caught' end",
+    ] {
+        let script = LuaScript::compile(&format!("function Retain(d, o) {body} return d end")).unwrap();
+        let (object, ran_out) = (Json::parse(r#"{"a": 1}"#).unwrap(), &std::cell::Cell::new(false));
+        assert!(script.run(&object, &object, Effort::Brief { ran_out }).is_err() && ran_out.get(), "{body}");
+        assert_eq!(script.run(&object, &object, Effort::Full).unwrap(), object, "{body}");
+    }
 }

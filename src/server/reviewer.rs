@@ -29,7 +29,7 @@ use crate::retain::review::local_write::review_local_write;
 use crate::retain::review::outcome::Outcome;
 use crate::retain::review::sync::{SyncOptions, review_sync};
 use crate::retain::rule::effort::Effort;
-use crate::retain::rule::policy::{Action, Policies};
+use crate::retain::rule::policy::{Action, Pace, Policies};
 use crate::retain::rule::settings::Settings;
 use crate::retain::validity::check::Validity;
 use crate::retain::write::Write;
@@ -39,6 +39,8 @@ use crate::tls::KeyStore;
 
 /// A review's size times its users' rules. Up to this, it takes a few milliseconds at worst.
 const CHEAP_RULE_BYTES: usize = 128 << 10;
+/// The largest review whose objects are brought into Lua where it arrives.
+const CHEAP_SCRIPT_BYTES: usize = 32 << 10;
 
 pub struct Reviewer {
     pub settings: Settings,
@@ -117,7 +119,7 @@ impl Reviewer {
         };
         let checked = verdict.and_then(|verdict| verdict.as_ref().ok());
         let is_a_sync = side == WriterKind::Syncer && !write.is_creation();
-        let cost = cost_of(write, is_a_sync, &policies, body.len());
+        let cost = cost_of(write, is_a_sync, &policies, body.len(), allowed);
         if cost > allowed {
             return Ok(Progress::Needs(cost));
         }
@@ -234,20 +236,23 @@ impl Reviewer {
     }
 }
 
-fn cost_of(write: Write<'_, '_>, runs_scripts: bool, policies: &Policies, bytes: usize) -> Cost {
+fn cost_of(write: Write<'_, '_>, runs_scripts: bool, policies: &Policies, bytes: usize, allowed: Cost) -> Cost {
     let annotations =
         [write.desired, write.observed].map(|object| object.annotation(KEEP).map_or(0, |text| text.lines().count()));
     let mut rules = annotations.into_iter().max().unwrap_or(0);
-    let mut cost = Cost::Cheap;
+    let mut slowest = None;
     for policy in policies.for_write(write) {
-        if let Action::Retain { rules: own, .. } = &policy.action {
+        if let Action::Retain { rules: own, script } = &policy.action {
             rules += own.len();
-        }
-        match policy.script().filter(|_| runs_scripts) {
-            Some(script) if script.is_slow() => return Cost::SlowScript,
-            Some(_) => cost = Cost::Script,
-            None => {}
+            slowest = slowest.max(script.as_ref().filter(|_| runs_scripts).map(|script| script.pace()));
         }
     }
-    if cost == Cost::Cheap && bytes.saturating_mul(rules) > CHEAP_RULE_BYTES { Cost::CostlyPaths } else { cost }
+    let has_cheap_paths = bytes.saturating_mul(rules) <= CHEAP_RULE_BYTES;
+    match slowest {
+        Some(Pace::Slow) => Cost::SlowScript,
+        Some(Pace::Quick) if allowed == Cost::Cheap && has_cheap_paths && bytes <= CHEAP_SCRIPT_BYTES => Cost::Cheap,
+        Some(Pace::Quick | Pace::Usual) => Cost::Script,
+        None if has_cheap_paths => Cost::Cheap,
+        None => Cost::CostlyPaths,
+    }
 }

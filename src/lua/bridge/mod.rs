@@ -65,7 +65,7 @@ impl<'l, 'a> Bridge<'l, 'a> {
         self.inputs.origins.insert(table.to_pointer(), json.clone());
         let tables_sent = self.inputs.origins.len();
         self.sent_tables.raw_seti(tables_sent, &table)?;
-        if tables_sent.is_multiple_of(TABLES_PER_MEMORY_CHECK) && self.lua.used_memory() > limits::MEMORY {
+        if tables_sent.is_multiple_of(TABLES_PER_MEMORY_CHECK) && self.lua.used_memory() > limits::memory() {
             return Err(Error::MemoryError(String::new()));
         }
         for (key, value) in json.entries() {

@@ -170,7 +170,7 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
         if script.names_managed_fields() {
             observed = observed.with(MANAGED_FIELDS, self.evidence.facts.write.observed.full_managed_fields());
         }
-        guard::script_result(script.run(desired, &observed)?, desired, self.observed)
+        guard::script_result(script.run(desired, &observed, self.plan.context.effort)?, desired, self.observed)
     }
 
     fn keep_empty_structs(&mut self) {

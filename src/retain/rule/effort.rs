@@ -1,4 +1,4 @@
-//! How long users' JSONPaths may run on one object.
+//! How long users' JSONPaths and scripts may run on one object.
 
 use std::cell::Cell;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::decide::Reason;
+use super::effort::Effort;
 use super::{Named, Rule, RuleId};
 use crate::object::{Globs, Json, Object, group_of};
 use crate::retain::write::Write;
@@ -51,13 +52,22 @@ impl Policy {
 }
 
 pub trait Script: Send + Sync {
-    fn run<'a>(&self, desired: &Json<'a>, observed: &Json<'a>) -> Result<Json<'a>, ScriptError>;
+    fn run<'a>(&self, desired: &Json<'a>, observed: &Json<'a>, effort: Effort<'_>) -> Result<Json<'a>, ScriptError>;
 
     /// Whether its text names `managedFields`. Only then is it shown them, since they are costly to convert to Lua.
     fn names_managed_fields(&self) -> bool;
 
-    /// Whether its recent runs were slow, so that it must not share threads with sound scripts.
-    fn is_slow(&self) -> bool;
+    fn pace(&self) -> Pace;
+}
+
+/// How long a script's recent runs took, and so which threads it may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pace {
+    /// It is worth a first try with [`Effort::Brief`].
+    Quick,
+    Usual,
+    /// It must not share threads with sound scripts.
+    Slow,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
