@@ -70,7 +70,7 @@ pub struct RuleOptions {
     /// Obey and retain skip and keep annotations that were set in this cluster
     #[arg(long)]
     trust_local_annotations: bool,
-    /// Retain the replicas of a HorizontalPodAutoscaler's target even without the label
+    /// Keep an autoscaled replica count even without the retain-replicas label
     #[arg(long)]
     pub retain_autoscaled: bool,
     /// Remember nothing of the hub's manifests, and remove the annotation kube-retain.dev/baseline. Ownership alone

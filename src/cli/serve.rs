@@ -59,7 +59,7 @@ pub struct Serve {
     /// derived from the TLS key
     #[arg(long, value_name = "FILE")]
     baseline_key: Option<PathBuf>,
-    /// Make such a key, and share it with the other replicas in this Secret
+    /// Make such a key, and share it between the pods in this Secret
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = secret_name, conflicts_with = "baseline_key")]
     pub baseline_key_secret: Option<SecretName>,
 

@@ -32,15 +32,15 @@ use crate::server::admission::{Request, RequestKind};
 
 #[derive(Args)]
 pub struct Explain {
-    /// The objects that the syncer writes, or Karmada's Works, in YAML or JSON; - for standard input. KIND/NAME picks
-    /// one of them. Without it, the write repeats the hub's last manifest for the stored objects that are named
+    /// The manifests, or Karmada's Works, in YAML or JSON; - for standard input. KIND/NAME picks one. Without it, the
+    /// hub's last manifests of the named objects are used
     #[arg(long, value_name = "FILE", required_unless_present_any = ["review", "words"])]
     desired: Option<PathBuf>,
     /// The stored objects, from kubectl get --show-managed-fields. Without it, they and the webhook's flags and
     /// policies are read from the cluster
     #[arg(long, value_name = "FILE", requires = "desired")]
     observed: Option<PathBuf>,
-    /// The objects as the syncer wrote them the time before. They stand in for the stored objects' baselines
+    /// The hub's previous manifests, which stand in for the baselines
     #[arg(long, value_name = "FILE", requires = "desired")]
     previous: Option<PathBuf>,
     /// An AdmissionReview, in place of --desired and --observed. The webhook's flags and policies are read if there is

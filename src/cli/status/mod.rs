@@ -22,7 +22,7 @@ pub struct Status {
     /// What to print. The table fits the terminal, and wide has longer values and the field manager. Only those two list holds
     #[arg(short, long, value_name = "FORMAT", default_value = "table")]
     output: Format,
-    /// Show only conflicts: fields at which a change from the hub is held back
+    /// Show only conflicts, where a local value holds back the hub's change
     #[arg(long)]
     held_back: bool,
     /// Show only changes that are older than this, such as 12h or 30d
