@@ -1,8 +1,32 @@
 # What the cluster has. Someone restarted the pods here, and gave them more memory.
+# managedFields says who set what. It is cut down to the fields that matter.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: web
+  managedFields:
+    - manager: karmada-controller-manager
+      operation: Update
+      apiVersion: apps/v1
+      fieldsType: FieldsV1
+      fieldsV1:
+        f:spec:
+          f:template:
+            f:spec:
+              f:containers:
+                'k:{"name":"app"}': {".": {}, "f:name": {}, "f:image": {}, "f:resources": {"f:requests": {"f:cpu": {}}}}
+    - manager: kubectl
+      operation: Update
+      apiVersion: apps/v1
+      fieldsType: FieldsV1
+      fieldsV1:
+        f:spec:
+          f:template:
+            f:metadata:
+              f:annotations: {"f:kubectl.kubernetes.io/restartedAt": {}}
+            f:spec:
+              f:containers:
+                'k:{"name":"app"}': {"f:resources": {"f:requests": {"f:memory": {}}}}
 spec:
   selector:
     matchLabels: {app: web}
