@@ -21,6 +21,7 @@ mod hub;
 mod incidents;
 mod kubeconfig;
 mod lifecycle;
+mod manual;
 mod model;
 mod monitoring;
 mod overload;
