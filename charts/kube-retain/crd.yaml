@@ -488,7 +488,6 @@ spec:
       type: string
     - jsonPath: .spec.overwritten[0].path
       name: Overwritten
-      priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age

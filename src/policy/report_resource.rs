@@ -30,7 +30,7 @@ const MAX_READABLE_NAME: usize = 200;
     printcolumn = r#"{"name":"Target","type":"string","jsonPath":".spec.target.name"}"#,
     printcolumn = r#"{"name":"Kept","type":"string","jsonPath":".spec.kept[0].path"}"#,
     printcolumn = r#"{"name":"Held back","type":"string","jsonPath":".spec.kept[?(@.heldBack==true)].path"}"#,
-    printcolumn = r#"{"name":"Overwritten","type":"string","priority":1,"jsonPath":".spec.overwritten[0].path"}"#,
+    printcolumn = r#"{"name":"Overwritten","type":"string","jsonPath":".spec.overwritten[0].path"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]

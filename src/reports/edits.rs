@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::listed::overlap;
+use super::replaced::Replaced;
 use crate::object::Fingerprint;
 use crate::policy::{KeptField, OverwrittenField, ReportSpec};
 
@@ -29,6 +30,10 @@ pub enum Edit {
     Overwrite(String, Overwrite),
     /// A local change that no rule is known to keep. It makes no entry, but gives a later one its user.
     Attribute(String, Author),
+    /// An entry as it was before this review. That changes nothing in the report.
+    Remember(Replaced),
+    /// Undoes what an earlier review did to an entry.
+    Restore(KeptField),
     /// Whether more fields are kept than a report has room for.
     Truncate(bool),
 }
@@ -72,6 +77,7 @@ struct FieldEdits {
     overwrite: Option<(Overwrite, Timestamp)>,
     unwritten_overwrites: u32,
     author: Option<(Author, Timestamp)>,
+    replaced: Option<Box<Replaced>>,
 }
 
 impl Edits {
@@ -79,6 +85,7 @@ impl Edits {
         let path = match &edit {
             Edit::Truncate(truncated) => return self.truncated = Some(*truncated),
             Edit::Keep(path, _) | Edit::End(path) | Edit::Overwrite(path, _) | Edit::Attribute(path, _) => path,
+            Edit::Remember(Replaced { entry, .. }) | Edit::Restore(entry) => &entry.path,
         };
         let Some(field) = self.field(path) else { return };
         match edit {
@@ -101,6 +108,12 @@ impl Edits {
                 }
             }
             Edit::Attribute(_, author) => field.author = Some((author, now)),
+            Edit::Remember(replaced) => field.replaced = Some(Box::new(replaced)),
+            Edit::Restore(KeptField { rule, held_back, held_back_since, user, since, .. }) => {
+                let keep = Keep { rule, held_back: held_back.then_some(true), user: Some(user), since: since.0 };
+                (field.end, field.replaced) = (None, None);
+                field.keep = Some((keep, held_back_since.map_or(now, |since| since.0)));
+            }
             Edit::Truncate(_) => {}
         }
     }
@@ -124,6 +137,10 @@ impl Edits {
     pub fn removals(&self) -> impl Iterator<Item = &str> {
         let is_removed = |field: &&FieldEdits| field.author.as_ref().is_some_and(|(author, _)| author.is_removal);
         self.fields.iter().filter(is_removed).map(|field| field.path.as_str())
+    }
+
+    pub fn replaced(&self) -> impl Iterator<Item = &Replaced> {
+        self.fields.iter().filter_map(|field| field.replaced.as_deref())
     }
 
     pub fn applied_to(&self, report: &ReportSpec, now: Timestamp) -> ReportSpec {

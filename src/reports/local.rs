@@ -10,7 +10,7 @@ use crate::retain::manifest::Manifest;
 use crate::retain::merge::draft::Draft;
 use crate::retain::ownership::Facts;
 use crate::retain::plan::{Plan, stages};
-use crate::retain::rule::guard;
+use crate::retain::rule::{RuleId, guard};
 use crate::retain::write::content::changes_content;
 use crate::retain::write::marks::RELEASE_MANAGER;
 
@@ -19,6 +19,8 @@ pub struct LocalChanges {
     pub edits: Vec<Edit>,
     /// The changed fields that no rule or hold keeps.
     pub unkept: Vec<String>,
+    /// A policy with `keep: Never` for one of those.
+    pub forbidden_by: Option<RuleId>,
 }
 
 /// `result` is the object that the update will store, with its baseline.
@@ -80,7 +82,9 @@ impl<'a> Update<'_, 'a> {
                 self.keep(&change.path, KEPT_BY_A_HOLD);
             } else {
                 let author = Author { user: self.user.to_owned(), is_removal: change.is_removal() };
-                self.found.unkept.extend((!has_script).then(|| path.clone()));
+                let forbidden_by = plan.forbidden(self.review.write).rule_for(&change.path, after).cloned();
+                self.found.unkept.extend((!has_script || forbidden_by.is_some()).then(|| path.clone()));
+                self.found.forbidden_by = self.found.forbidden_by.take().or(forbidden_by);
                 self.found.edits.push(Edit::Attribute(path, author));
             }
         }

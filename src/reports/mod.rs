@@ -6,6 +6,7 @@
 pub mod edits;
 pub mod listed;
 pub mod local;
+pub mod replaced;
 pub mod sync;
 #[cfg(test)]
 mod tests;
@@ -25,4 +26,10 @@ pub struct Review<'r, 'a> {
     pub report: &'r ReportSpec,
     pub is_on_hold: bool,
     pub now: Timestamp,
+}
+
+impl<'r> Review<'r, '_> {
+    pub fn with(self, report: Option<&'r ReportSpec>) -> Self {
+        Self { report: report.unwrap_or(self.report), ..self }
+    }
 }

@@ -16,6 +16,7 @@ use crate::retain::plan::Plan;
 use crate::retain::review::outcome::Outcome;
 use crate::retain::rule::decide::Origin;
 use crate::retain::rule::guard;
+use crate::retain::write::Write;
 
 /// What the API server stores after the review.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +28,16 @@ pub enum Landing {
     Nothing,
 }
 
+impl Landing {
+    pub fn object<'o, 'a>(self, write: Write<'o, 'a>, outcome: &'o Outcome<'a>) -> &'o Object<'a> {
+        match self {
+            Self::AsReviewed => &outcome.result,
+            Self::AsWritten => write.desired,
+            Self::Nothing => write.observed,
+        }
+    }
+}
+
 /// `removals` are the fields that this replica saw someone remove, with no rule to keep that.
 pub fn after_sync<'a>(
     review: Review<'_, 'a>,
@@ -34,11 +45,7 @@ pub fn after_sync<'a>(
     landing: Landing,
     removals: &[String],
 ) -> Vec<Edit> {
-    let landed = match landing {
-        Landing::AsReviewed => &outcome.result,
-        Landing::AsWritten => review.write.desired,
-        Landing::Nothing => review.write.observed,
-    };
+    let landed = landing.object(review.write, outcome);
     let mut sync = Sync { review, outcome, landing, landed, facts: OnceCell::new(), edits: Vec::new() };
     if outcome.style == Style::Housekeeping {
         sync.note_takeover();

@@ -1,13 +1,18 @@
 //! Leaves what a review found for its object's RetentionReport. Nothing in here decides whether or how a write lands.
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 
 use super::admission::Request;
 use super::reviewer::Reviewer;
-use crate::cluster::reports::ledger::Ledger;
+use crate::cluster::reports::ledger::{Known, Ledger};
+use crate::object::Object;
 use crate::policy::ReportSpec;
 use crate::reports::Review;
+use crate::reports::edits::Edit;
 use crate::reports::local::{LocalChanges, after_local_update};
+use crate::reports::replaced::{remember, restore};
 use crate::reports::sync::{Landing, after_sync};
 use crate::retain::evidence::Context;
 use crate::retain::review::outcome::Outcome;
@@ -23,7 +28,14 @@ impl Reviewer {
     /// `None` for a write that stores nothing, and for an object whose report the garbage collector is about to delete.
     fn ledger_for(&self, write: Write<'_, '_>) -> Option<&Ledger> {
         let has_owner = !write.observed.metadata("uid").is_empty() && !guard::is_being_deleted(&write.observed.body);
-        self.reports.as_deref().filter(|_| has_owner && !write.is_dry_run)
+        self.reports.as_deref().filter(|_| has_owner && !write.is_dry_run && !write.is_outdated())
+    }
+
+    fn review<'r, 'a>(&self, write: Write<'r, 'a>, context: Context<'r>) -> Review<'r, 'a> {
+        static BLANK: LazyLock<ReportSpec> = LazyLock::new(ReportSpec::default);
+        let now = Timestamp::now();
+        let is_on_hold = !self.audit && self.holds.on(write.observed, now).is_some();
+        Review { write, context, report: &BLANK, is_on_hold, now }
     }
 
     pub(super) fn record_sync<'a>(
@@ -34,17 +46,12 @@ impl Reviewer {
         landing: Landing,
     ) {
         let Some(ledger) = self.ledger_for(write) else { return };
-        let (now, blank) = (Timestamp::now(), ReportSpec::default());
-        let known = ledger.known(write.observed, now);
-        let review = Review {
-            write,
-            // The review has run the same paths already, within its own budget.
-            context: Context { effort: Effort::Full, ..context },
-            report: known.report.as_deref().unwrap_or(&blank),
-            is_on_hold: !self.audit && self.holds.on(write.observed, now).is_some(),
-            now,
-        };
-        ledger.add(write.observed, after_sync(review, outcome, landing, &known.removals), now);
+        // The review has run the same paths already, within its own budget.
+        let review = self.review(write, Context { effort: Effort::Full, ..context });
+        let known = look_up(ledger, review);
+        let review = review.with(known.report.as_deref());
+        let edits = after_sync(review, outcome, landing, &known.removals);
+        record(ledger, review, edits, landing.object(write, outcome));
     }
 
     /// Returns the warning for a person whose change nothing keeps.
@@ -55,25 +62,40 @@ impl Reviewer {
         context: Context<'_>,
         outcome: &Outcome<'a>,
     ) -> Option<String> {
-        let (ledger, now, user) = (self.ledger_for(write), Timestamp::now(), request.writer().user);
+        let (ledger, user) = (self.ledger_for(write), request.writer().user);
         let is_a_person = !user.starts_with(NOT_A_PERSON) && !guard::is_being_deleted(&write.observed.body);
         if ledger.is_none() && !is_a_person {
             return None;
         }
-        let report = ledger.and_then(|ledger| ledger.known(write.observed, now).report);
-        let blank = ReportSpec::default();
-        let is_on_hold = !self.audit && self.holds.on(write.observed, now).is_some();
-        let review = Review { write, context, report: report.as_deref().unwrap_or(&blank), is_on_hold, now };
-        let LocalChanges { edits, unkept } = after_local_update(review, &outcome.result, &report::name(user));
+        let review = self.review(write, context);
+        let known = ledger.map(|ledger| look_up(ledger, review)).unwrap_or_default();
+        let review = review.with(known.report.as_deref());
+        let LocalChanges { edits, unkept, forbidden_by } =
+            after_local_update(review, &outcome.result, &report::name(user));
         if matches!(context.effort, Effort::Brief { ran_out } if ran_out.get()) {
             return None;
         }
-        ledger.inspect(|ledger| ledger.add(write.observed, edits, now));
+        ledger.inspect(|ledger| record(ledger, review, edits, &outcome.result));
         let remedy = match write.observed.metadata("namespace") {
             _ if self.audit => "Outside audit mode, a policy or kube-retain hold keeps it",
             "" => "Add a policy, as kube-retain hold is only for objects in a namespace",
             _ => "To keep it for a while, run kube-retain hold first",
         };
-        (is_a_person && !unkept.is_empty()).then(|| report::unkept_warning(&unkept, remedy))
+        (is_a_person && !unkept.is_empty()).then(|| report::unkept_warning(&unkept, forbidden_by.as_ref(), remedy))
     }
+}
+
+/// What this replica knows of the object, once the entries are back that an earlier review took away in vain.
+fn look_up(ledger: &Ledger, review: Review<'_, '_>) -> Known {
+    let known = ledger.known(review.write.observed, review.now);
+    if known.replaced.is_empty() {
+        return known;
+    }
+    ledger.add(review.write.observed, restore(review.with(known.report.as_deref()), known.replaced), review.now);
+    ledger.known(review.write.observed, review.now)
+}
+
+fn record<'a>(ledger: &Ledger, review: Review<'_, 'a>, mut edits: Vec<Edit>, landing: &Object<'a>) {
+    edits.extend(remember(review, &edits, landing));
+    ledger.add(review.write.observed, edits, review.now);
 }

@@ -146,14 +146,11 @@ impl Reviewer {
             return done(reporting.refusal(&moving, write.observed));
         }
 
-        // The API server answers 409 to a write of an outdated version, whatever the merge is like.
-        let [version, stored_version] = [write.desired, write.observed].map(|one| one.metadata("resourceVersion"));
-        let is_outdated = !version.is_empty() && version != stored_version;
         let validity = std::mem::replace(&mut outcome.validity, Validity::NeedsNoCheck);
         let answer = match (validity, verdict) {
-            _ if self.audit || is_outdated => reporting.review(write, &outcome, None),
+            _ if self.audit || write.is_outdated() => reporting.review(write, &outcome, None),
             (Validity::ToCheck(check), None) if let Some(path) = request.path_of(write.observed) => {
-                let attempt = Attempt::new(&check, write.is_dry_run, stored_version);
+                let attempt = Attempt::new(&check, write.is_dry_run, write.observed.metadata("resourceVersion"));
                 return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check, path, attempt }))));
             }
             (Validity::ToCheck(check), Some(&Err(why))) if why != NoVerdict::NoRight => {
@@ -162,7 +159,7 @@ impl Reviewer {
             (Validity::ToCheck(_) | Validity::Unchecked, _) => reporting.unchecked_review(write, &outcome),
             (Validity::NeedsNoCheck, _) => reporting.review(write, &outcome, checked),
         };
-        if answer.denial.is_none() && !is_outdated {
+        if answer.denial.is_none() {
             let landing = if self.audit { Landing::AsWritten } else { Landing::AsReviewed };
             self.record_sync(write, context, &outcome, landing);
         }

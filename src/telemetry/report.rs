@@ -2,6 +2,7 @@
 
 use crate::object::Object;
 use crate::retain::merge::draft::Kept;
+use crate::retain::rule::RuleId;
 
 /// The API server may cut a warning of 256 characters or more, and drops one with a line break.
 const MAX_WARNING: usize = 255;
@@ -59,8 +60,12 @@ pub fn warning(text: impl std::fmt::Display) -> String {
 }
 
 /// For a person who has changed these fields.
-pub fn unkept_warning(paths: &[String], remedy: &str) -> String {
-    let (start, end) = ("kube-retain: no rule keeps ", format!(", so the next sync may undo your change. {remedy}"));
+pub fn unkept_warning(paths: &[String], forbidden_by: Option<&RuleId>, remedy: &str) -> String {
+    let start = "kube-retain: no rule keeps ";
+    let end = match forbidden_by {
+        Some(rule) => format!(", and {} forbids it, so the next sync undoes it. {remedy}", one_line(rule.name(), 40)),
+        None => format!(", so the next sync may undo your change. {remedy}"),
+    };
     let room = MAX_WARNING.saturating_sub(start.len() + end.len());
     [start, &listed(paths, paths.len(), room), &end].concat()
 }
@@ -109,7 +114,6 @@ pub fn one_line(text: &str, limit: usize) -> String {
 mod tests {
     use super::*;
     use crate::object::FieldPath;
-    use crate::retain::rule::RuleId;
 
     #[test]
     fn a_warning_stays_one_short_line_however_much_was_kept() {

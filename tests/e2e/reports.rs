@@ -155,6 +155,25 @@ fn going_back_or_a_failed_write_ends_an_entry(world: &TwoReplicas, style: Style)
     map.expect(&[]);
 }
 
+fn a_refused_write_takes_no_entry_away_for_good(world: &TwoReplicas, style: Style) {
+    let map = world.map(style, "refused", json!({"a": "1", "b": "1"}));
+    map.edit("first", json!({"a": "9", "b": "9"}));
+    map.edit("second", json!({"a": "1", "b": "8", "not a key": "9"}));
+    map.edit("third", json!({"c": "9"}));
+    map.expect(&["a: keys first", "b: keys first", "c: keys third"]);
+}
+
+/// The API server reviews all but one of them twice, at first against an object that lacks the others' changes.
+fn writers_in_the_same_moment_keep_their_names(world: &TwoReplicas, style: Style) {
+    let map = &world.map(style, "together", json!({"z": "1"}));
+    thread::scope(|scope| {
+        for key in ["a", "b", "c"] {
+            scope.spawn(move || map.edit(key, json!({key: "9"})));
+        }
+    });
+    map.expect(&["a: keys a", "b: keys b", "c: keys c"]);
+}
+
 fn a_hold_keeps_a_change_for_as_long_as_it_lasts(world: &TwoReplicas, style: Style) {
     let map = world.map(style, "held", json!({"y": "1", "z": "1"}));
     map.edit("first", json!({"y": "9"}));
@@ -210,6 +229,8 @@ fn two_replicas_report_what_is_kept_and_overwritten() {
         a_change_has_its_user_until_the_hub_catches_up,
         a_change_that_nothing_keeps_is_warned_of_and_counted,
         going_back_or_a_failed_write_ends_an_entry,
+        a_refused_write_takes_no_entry_away_for_good,
+        writers_in_the_same_moment_keep_their_names,
         a_hold_keeps_a_change_for_as_long_as_it_lasts,
         a_deleted_report_comes_back_and_then_is_left_alone,
         a_fight_is_one_write_in_ten_seconds,

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use crate::object::Object;
 use crate::policy::{ReportSpec, ReportTarget};
 use crate::reports::edits::{Edit, Edits};
+use crate::reports::replaced::Replaced;
 use crate::telemetry::metrics::Metrics;
 
 /// A local change and the sync that follows it then make one write.
@@ -59,6 +60,7 @@ pub struct Due {
 pub struct Known {
     pub report: Option<Arc<ReportSpec>>,
     pub removals: Vec<String>,
+    pub replaced: Vec<Replaced>,
 }
 
 #[derive(Default)]
@@ -85,10 +87,14 @@ impl Ledger {
         let (maps, uid) = (self.maps(), object.metadata("uid"));
         let report = maps.stored.get(uid).map(|stored| stored.spec.clone());
         let Some(Edited { edits, due, .. }) = maps.edited.get(uid) else { return Known { report, ..Known::default() } };
-        let removals = edits.removals().map(str::to_owned).collect();
-        match due {
-            Some(_) => Known { report: Some(edits.applied_to(&report.unwrap_or_default(), now).into()), removals },
-            None => Known { report, removals },
+        Known {
+            report: if due.is_some() {
+                Some(edits.applied_to(&report.unwrap_or_default(), now).into())
+            } else {
+                report
+            },
+            removals: edits.removals().map(str::to_owned).collect(),
+            replaced: edits.replaced().filter(|replaced| replaced.may_return(object, now)).cloned().collect(),
         }
     }
 

@@ -22,6 +22,12 @@ impl<'w, 'a> Write<'w, 'a> {
         Self { desired, observed, field_manager: None, is_dry_run: false }
     }
 
+    /// The API server answers 409 to such a write after its review, whatever the merge is like.
+    pub fn is_outdated(&self) -> bool {
+        let [version, stored_version] = [self.desired, self.observed].map(|one| one.metadata("resourceVersion"));
+        !version.is_empty() && version != stored_version
+    }
+
     pub fn is_creation(&self) -> bool {
         self.observed.is_nothing()
     }
