@@ -15,6 +15,7 @@ use super::terminal::plain;
 use crate::cluster::kinds::{Kind, Kinds};
 use crate::cluster::object_name::{KindName, ObjectName};
 use crate::cluster::registration::Registration;
+use crate::cluster::request::ApiError;
 use crate::policy::ObjectId;
 
 #[derive(Args, Clone)]
@@ -173,7 +174,12 @@ impl Choice {
     pub async fn in_cluster(&self, client: &Client, registration: Option<&Registration>) -> Result<Vec<Chosen<'_>>> {
         let (mut kinds, mut seen, mut all) = (Kinds::new(client), HashSet::new(), Vec::new());
         for Wanted { kind, name } in &self.wanted {
-            let kind = kind.find(&mut kinds, registration).await?;
+            let kind = match kind.find(&mut kinds, registration).await {
+                Err(error) if self.selector.is_some() && !all.is_empty() && !error.is::<ApiError>() => {
+                    bail!("{error}. With --selector, no names can be given")
+                }
+                found => found?,
+            };
             if seen.insert((kind.resource.group.clone(), kind.resource.kind.clone(), name)) {
                 all.push(Chosen { name: name.as_deref(), ..self.all_of(kind) });
             }

@@ -61,13 +61,21 @@ impl Clusters {
         Ok(client)
     }
 
+    /// The flags with which another command reaches the same clusters, fit for a shell.
+    pub fn flags(&self) -> String {
+        self.cluster.flags() + if self.fleet { " --fleet" } else { "" }
+    }
+
     pub async fn connect_to_hub(&self) -> Result<Fleet> {
         Fleet::of_hub(self.cluster.config().await?).await
     }
 }
 
-/// Both lists are in the order of the members' names.
-pub async fn in_each_member<T>(fleet: &Fleet, task: impl AsyncFn(&Member) -> Result<T>) -> (Vec<T>, Vec<Unreached>) {
+/// Both lists are in the order of the members' names. What every member finds wrong with the arguments is an error.
+pub async fn in_each_member<T>(
+    fleet: &Fleet,
+    task: impl AsyncFn(&Member) -> Result<T>,
+) -> Result<(Vec<T>, Vec<Unreached>)> {
     if fleet.members.is_empty() {
         note("the hub has no members");
     }
@@ -82,14 +90,26 @@ pub async fn in_each_member<T>(fleet: &Fleet, task: impl AsyncFn(&Member) -> Res
     while let Some((member, answer)) = asked.next().await {
         match answer {
             Ok(answer) => answers.push((&member.name, answer)),
-            Err(error) => unreached.push(Unreached::new(member, &error)),
+            Err(error) => unreached.push((member, error)),
         }
         waiting.retain(|name| *name != member.name);
         show_progress(&waiting, fleet.members.len());
     }
     answers.sort_by_key(|(member, _)| *member);
-    unreached.sort_by(|a, b| a.member.cmp(&b.member));
-    (answers.into_iter().map(|(_, answer)| answer).collect(), unreached)
+    unreached.sort_by_key(|(member, _)| &member.name);
+    if answers.is_empty()
+        && unreached.iter().all(|(_, error)| is_about_the_arguments(error))
+        && let Some((_, error)) = unreached.pop()
+    {
+        return Err(error);
+    }
+    let unreached = unreached.iter().map(|(member, error)| Unreached::new(member, error)).collect();
+    Ok((answers.into_iter().map(|(_, answer)| answer).collect(), unreached))
+}
+
+/// Such as an unknown kind, or a selector that the API server cannot parse.
+fn is_about_the_arguments(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), None | Some(ApiError::Malformed(_) | ApiError::Refused { code: 400, .. }))
 }
 
 /// The proxy's own "not found" would otherwise read as a member that has no such objects.

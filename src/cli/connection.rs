@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use tokio::sync::OnceCell;
 
+use super::terminal::for_a_shell;
 use crate::cluster::client;
 
 /// How to reach a cluster, as with kubectl.
@@ -27,6 +28,15 @@ impl ClusterOptions {
     /// Whether the user has pointed at a cluster, and does not merely have a kubeconfig.
     pub fn is_named(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    /// As they were given, fit for a shell, and each with a space before it.
+    pub fn flags(&self) -> String {
+        let given = [
+            ("kubeconfig", self.kubeconfig.as_ref().map(|file| file.display().to_string())),
+            ("context", self.context.clone()),
+        ];
+        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", for_a_shell(&value?)))).collect()
     }
 
     pub async fn config(&self) -> Result<kube::Config> {

@@ -72,7 +72,7 @@ fn evidence_in(compared: &Compared<'_, '_, '_>, now: Timestamp) -> Vec<Evidence>
         fields.insert(row.path.clone(), format!("has differed{age}{}", set_by(row.author())));
     }
     for field in report.iter().flat_map(|report| &report.overwritten).filter(|field| field.is_recent(now)) {
-        let times = counted(usize::try_from(field.count).unwrap_or(usize::MAX), "time");
+        let times = if field.count == 1 { "once".to_owned() } else { format!("{} times", field.count) };
         let text = format!("overwritten {times}, last {} ago{}", ago(field.last.0), set_by(field.user.as_deref()));
         fields.insert(field.path.clone(), text);
     }

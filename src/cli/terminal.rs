@@ -161,3 +161,9 @@ pub fn no_policy_for(object: &Object<'_>, policies: &Policies) -> Option<String>
     let is_missed = policies.all().next().is_some() && policies.for_kind(object).is_empty();
     is_missed.then(|| format!("no policy targets {kind} in {version}"))
 }
+
+/// For a command that gets pasted. A Role's name may have any character.
+pub fn for_a_shell(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "-./:_@".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

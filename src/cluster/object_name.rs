@@ -11,7 +11,7 @@ use super::registration::Registration;
 use super::request::ApiError;
 
 /// Where a kind that names no group is looked for first, the likeliest at the top.
-const BUILT_IN: [&str; 7] = [
+const BUILT_IN: [&str; 8] = [
     "apps/v1",
     "v1",
     "batch/v1",
@@ -19,6 +19,7 @@ const BUILT_IN: [&str; 7] = [
     "networking.k8s.io/v1",
     "policy/v1",
     "rbac.authorization.k8s.io/v1",
+    "kube-retain.dev/v1alpha1",
 ];
 
 /// Such as `deployment/web`, `deploy/web`, `deployments.v1.apps/web` or `rollouts.argoproj.io/web`.

@@ -18,9 +18,12 @@ pub const TEMPLATE_GENERATION: &str = "resourcetemplate.karmada.io/generation";
 pub enum Cause {
     /// It was changed here, and the hub has not changed it.
     Local,
-    /// It was changed here, and nothing tells whether the hub has changed it too. `keep: Always` has no baseline, and
-    /// only the replicas can read a Secret's.
+    /// It was changed here, and nothing tells whether the hub has changed it too, since `keep: Always` has no
+    /// baseline.
     LocalAsFarAsKnown,
+    /// It was changed here, and the baseline would tell whether the hub has changed it too. But it is a Secret's, and the
+    /// key is not at hand.
+    Unreadable,
     /// The manifest lacks it, and yet it came with the syncer's write. Karmada adds a Job's selector in this way.
     AddedOnTheWay,
     /// The member has not been sent the hub's value, or has refused it.
@@ -41,10 +44,13 @@ pub fn arrival<'a>(stored: &StoredObject<'_, 'a>, manifest: &Json<'a>) -> Arriva
     let is_marked = [TEMPLATE_UID, TEMPLATE_GENERATION].into_iter().all(|key| object.annotation(key) == mark(key));
     let has_generation = (mark(TEMPLATE_GENERATION).is_some() || !is_marked).then_some(is_marked);
 
+    let key = context.baseline_key.filter(|_| object.is_secret());
+    let lacks_the_key = object.is_secret() && key.is_none();
+
     // A baseline has digests of long texts. Those that the manifest still has become texts again.
     let mut stored = StoredObject::new(object, context);
     if let Some(baseline) = &mut stored.evidence.baseline {
-        baseline.hub = Digests::of(object, None).leaves_resolved(&baseline.hub, [manifest, &Json::Null]);
+        baseline.hub = Digests::of(object, key).leaves_resolved(&baseline.hub, [manifest, &Json::Null]);
     }
     let local = differences(&stored);
     let last_synced = Object { body: with_hub_values(&stored.evidence, &local, &[]), ..object.clone() };
@@ -55,7 +61,7 @@ pub fn arrival<'a>(stored: &StoredObject<'_, 'a>, manifest: &Json<'a>) -> Arriva
         HubValue::Is(_) | HubValue::Absent => true,
         HubValue::Digest => {
             let base = stored.evidence.baseline.as_ref().and_then(|baseline| one.path.find(&baseline.hub));
-            !object.is_secret() && base.is_some_and(|base| !is_coarse(base))
+            !lacks_the_key && base.is_some_and(|base| !is_coarse(base))
         }
         HubValue::Unknown => false,
     };
@@ -79,6 +85,12 @@ pub fn arrival<'a>(stored: &StoredObject<'_, 'a>, manifest: &Json<'a>) -> Arriva
             // It was released or has lost its rule, and lands with Karmada's next write.
             Some(_) => Cause::NotArrived,
             None if can_compare || one.hub == HubValue::Absent => Cause::Local,
+            None if lacks_the_key
+                && one.rule.is_some()
+                && changes.iter().any(|change| change.hub == HubValue::Digest) =>
+            {
+                Cause::Unreadable
+            }
             None if one.rule.is_some() => Cause::LocalAsFarAsKnown,
             // With no rule, this generation's value landed when it was written, and was changed afterwards.
             None if came_with_this_generation => Cause::Local,

@@ -29,7 +29,7 @@ pub struct Context<'c> {
     pub effort: Effort<'c>,
     /// The autoscaler that targets the object, if autoscaled replicas are retained.
     pub autoscaler: Option<Autoscaler>,
-    /// Only the replicas have it.
+    /// For the baselines of Secrets.
     pub baseline_key: Option<&'c BaselineKey>,
 }
 

@@ -82,7 +82,7 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
             "never registered",
             "the one on ConfigMap default/settings has no effect",
             "resources: [configmaps]",
-            "baseline.kube-retain.dev fails closed",
+            "local.kube-retain.dev fails closed",
             "5 checks failed",
         ],
     );

@@ -138,7 +138,8 @@ fn a_member_on_kubernetes_1_25_goes_on_working_and_gives_the_replicas_no_right_t
     cluster.api.create(&deployment("web"));
     wait_until("the Deployment controller", || !cluster.api.replica_sets("web").is_empty());
     let rights = cluster.kubectl(&format!("auth can-i --list --as={REPLICA}"));
-    assert!(rights.contains("retentionholds") && !rights.contains("update"), "{rights}");
+    let updatable = rights.lines().filter(|line| line.contains("update")).filter_map(|line| line.split(' ').next());
+    assert_eq!(Vec::from_iter(updatable), ["retentionreports.kube-retain.dev"]);
 }
 
 #[test]
@@ -231,8 +232,7 @@ fn the_service_survives_an_upgrade_and_an_uninstall_deletes_it_long_after_the_we
     let deleted_at = |collection: &str| -> u64 {
         let watch = format!("{collection}?watch=true&timeoutSeconds=1&resourceVersion={since}");
         let events = release.cluster.kubectl(&format!("get --raw {watch}"));
-        let last: Value = events.lines().last().unwrap().parse().unwrap();
-        assert_eq!(last["type"], "DELETED");
+        let last: Value = events.lines().rfind(|event| event.contains(r#""type":"DELETED""#)).unwrap().parse().unwrap();
         last["object"]["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
     };
     // Helm deletes a plain Service right after the webhook, and ClusterRoles many kinds later.

@@ -37,6 +37,7 @@ pub struct KeptField {
     pub path: String,
     pub rule: String,
     pub is_by_a_users_rule: bool,
+    pub is_held_back: bool,
     /// Of losing it.
     pub effect: Effect,
     /// No syncer's diff shows such a field, since no manifest has it.
@@ -85,6 +86,7 @@ impl KeptField {
         Some(Self {
             rule: difference.rule.as_ref()?.to_string(),
             is_by_a_users_rule: !difference.rule.as_ref()?.is_builtin(),
+            is_held_back: difference.is_held_back,
             path: difference.path.to_string(),
             effect: effect_of(&difference.path),
             is_a_trace_of_a_restart: difference.is_a_trace_of_a_restart(),

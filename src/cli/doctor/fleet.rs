@@ -11,7 +11,7 @@ use kube::{Api, Client, ResourceExt};
 use super::findings::{Finding, Findings, Report, failure, note, ok};
 use super::{
     baseline_key, certificate, checked_merges, dependents, endpoints, exports, holds, if_removed, paths, policies,
-    registration,
+    registration, reports,
 };
 use crate::cli::installation::{Installation, InstallationOptions};
 use crate::cli::survey::cluster::InFleet;
@@ -85,7 +85,7 @@ impl Hub<'_> {
         };
         let works = Works::of_member(self.client, &member.name);
         let kubectl = format!("kubectl --server {}", member.url);
-        vec![
+        let mut checks = vec![
             version,
             Check { topic: "release", findings: Ok(self.check_release(member, &installation)) },
             Check { topic: "endpoints", findings: endpoints::check(&installation, &kubectl).await },
@@ -96,13 +96,13 @@ impl Hub<'_> {
             Check { topic: "checked merges", findings: checked_merges::check(&installation).await },
             Check { topic: "exports", findings: exports::check(self.client, member, &works).await },
             Check { topic: "holds", findings: holds::check(&installation, None).await },
-            Check {
-                topic: "if removed",
-                findings: dependents::find(&installation, None, Some(InFleet { name: &member.name, works }))
-                    .await
-                    .map(if_removed::describe),
-            },
-        ]
+            Check { topic: "reports", findings: reports::check(&installation).await },
+        ];
+        let dependents = dependents::find(&installation, None, Some(InFleet { name: &member.name, works })).await;
+        let conflicts = dependents.iter().flat_map(|found| reports::conflicts(&found.objects)).collect();
+        checks.push(Check { topic: "conflicts", findings: Ok(conflicts) });
+        checks.push(Check { topic: "if removed", findings: dependents.map(if_removed::describe) });
+        checks
     }
 
     fn missing_release(&self, member: &Member) -> Finding {

@@ -17,6 +17,7 @@ mod paths;
 mod policies;
 mod proof;
 mod registration;
+mod reports;
 mod syncers;
 
 use std::io::Write;
@@ -130,9 +131,11 @@ impl Doctor {
         }
         report.add("keep annotations", annotations::check(&installation, namespace).await)?;
         report.add("holds", holds::check(&installation, namespace).await)?;
+        report.add("reports", reports::check(&installation).await)?;
         report.add("syncers", syncers::check(&installation).await)?;
         report.add("whole path", proof::check(&installation, syncer, namespace).await)?;
         if let Ok(dependents) = &dependents {
+            report.add("conflicts", Ok(reports::conflicts(&dependents.objects)))?;
             report.add("out of sync", out_of_sync::check(&client, &dependents.objects).await)?;
         }
         report.add("if removed", dependents.map(if_removed::describe))?;

@@ -23,6 +23,7 @@ impl Rules {
             policies: Policies::new(setup.policies),
             has_all_policies: setup.has_all_policies,
             autoscalers,
+            baseline_key: None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use crate::cluster::autoscalers::Autoscalers;
 use crate::object::Object;
+use crate::object::digest::BaselineKey;
 use crate::retain::evidence::{Context, StoredObject};
 use crate::retain::plan::Plan;
 use crate::retain::rule::policy::Policies;
@@ -13,11 +14,16 @@ pub struct Rules {
     /// It is false if the user may not read some.
     pub has_all_policies: bool,
     pub autoscalers: Autoscalers,
+    pub baseline_key: Option<BaselineKey>,
 }
 
 impl Rules {
     pub fn context_for(&self, object: &Object<'_>) -> Context<'_> {
-        Context { autoscaler: self.autoscalers.of(object), ..Context::new(&self.settings, &self.policies) }
+        Context {
+            autoscaler: self.autoscalers.of(object),
+            baseline_key: self.baseline_key.as_ref(),
+            ..Context::new(&self.settings, &self.policies)
+        }
     }
 
     pub fn stored<'s, 'a>(&'s self, object: &'s Object<'a>) -> StoredObject<'s, 'a> {

@@ -10,9 +10,12 @@ use super::{Installation, InstallationOptions, Rules};
 use crate::cli::options::RuleOptions;
 use crate::cli::serve::Mode;
 use crate::cluster::autoscalers::Autoscalers;
+use crate::cluster::baseline_key;
+use crate::cluster::certificates::SecretName;
 use crate::cluster::policies::StoredPolicy;
 use crate::cluster::registration::Registration;
 use crate::cluster::request::{self, ApiError, if_allowed};
+use crate::object::digest::BaselineKey;
 use crate::retain::rule::policy::{Policies, Policy};
 
 #[derive(Clone)]
@@ -25,6 +28,8 @@ pub struct Setup {
     /// It is false if the user may not read some.
     pub has_all_policies: bool,
     pub registration: Option<Arc<Registration>>,
+    baseline_key_secret: Option<SecretName>,
+    baseline_key: Option<BaselineKey>,
     /// What the user should know before trusting the answer.
     pub notes: Vec<String>,
 }
@@ -38,6 +43,8 @@ impl Setup {
             policies: policies.to_vec(),
             has_all_policies: true,
             registration: None,
+            baseline_key_secret: None,
+            baseline_key: None,
             notes: Vec::new(),
         }
     }
@@ -82,6 +89,7 @@ impl Setup {
             Some(installed) => {
                 self.rules = self.rules.over(&installed.rules);
                 self.has_installed_flags = true;
+                self.baseline_key_secret.clone_from(&installed.baseline_key_secret);
                 if installed.mode == Mode::Audit {
                     self.notes
                         .push("the webhook is in audit mode: its rules keep nothing, and holds stop nothing".into());
@@ -93,6 +101,14 @@ impl Setup {
             None => {}
         }
         self.add_policies(installation.sound_chart_policies().await?);
+        Ok(())
+    }
+
+    /// With the key, a Secret's baseline tells whether the hub has changed a value. The user may have no right to it.
+    pub async fn read_baseline_key(&mut self, client: &Client) -> Result<(), ApiError> {
+        if let Some(name) = &self.baseline_key_secret {
+            self.baseline_key = if_allowed(baseline_key::read(client.clone(), name).await)?.flatten();
+        }
         Ok(())
     }
 
@@ -116,6 +132,7 @@ impl Setup {
             policies: Policies::new(self.policies.clone()),
             has_all_policies: self.has_all_policies,
             autoscalers,
+            baseline_key: self.baseline_key.clone(),
         })
     }
 

@@ -1,6 +1,6 @@
 //! Releases the chosen objects of one cluster.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
@@ -10,7 +10,7 @@ use kube::{Api, Client};
 
 use super::Release;
 use super::output::Output;
-use super::target::{Target, WriteResult};
+use super::target::{Target, WriteResult, Writing};
 use crate::cli::chooser::{Choice, Chosen};
 use crate::cli::given_path::GivenPath;
 use crate::cli::hold::ending::{ATTEMPTS, end_holds};
@@ -29,88 +29,111 @@ use crate::telemetry::report::object_name;
 /// What a release came to in one cluster.
 #[derive(Default)]
 pub struct Tally {
-    /// The names of the chosen objects that a syncer writes, or that were held.
-    pub found: Vec<String>,
+    /// The chosen objects that a syncer writes, or that were held.
+    pub found: usize,
     pub released: usize,
     /// Objects of which not all that was asked for could be done.
     pub failed: usize,
-    /// The given paths that selected a difference.
-    pub used_paths: BTreeSet<String>,
 }
 
-struct Candidate<'c> {
-    kind: &'c Kind,
+struct Candidate {
+    kind: Kind,
     /// As JSON. A hold can outlive its object, and someone who may end it need not have a right to the object.
     text: Result<Option<String>, ApiError>,
     holds: Vec<RetentionHold>,
 }
 
-struct InCluster<'c, W> {
-    client: &'c Client,
+/// One cluster's chosen objects. All clusters are read before any is changed, so that a typing error releases nothing.
+pub struct InCluster<'o> {
+    client: Client,
     /// Its name, in a fleet.
-    member: Option<&'c str>,
-    options: &'c Release,
+    pub member: Option<String>,
+    options: &'o Release,
     rules: Rules,
     /// Whether the command is about one object in one cluster. Only then does it speak of one with nothing to release.
     is_single: bool,
-    output: Output<W>,
-    tally: Tally,
+    candidates: BTreeMap<ObjectId, Candidate>,
 }
 
-pub async fn release_in(
-    client: &Client,
-    member: Option<&str>,
-    options: &Release,
-    choice: &Choice,
-    given: &Setup,
-    out: impl Write,
-) -> Result<Tally> {
-    let namespace = options.objects.namespace_in(client);
-    let mut setup = options.clusters.setup_in(client, given).await?;
-    let chosen = choice.in_cluster(client, setup.registration.as_deref()).await?;
-    let mut cluster = InCluster {
-        client,
-        member,
-        options,
-        rules: setup.rules_for(client, Some(namespace)).await?,
-        is_single: member.is_none() && choice.only().is_some(),
-        output: Output { out, is_dry_run: options.dry_run },
-        tally: Tally::default(),
-    };
-    setup.notes.iter().for_each(|text| cluster.note(text));
-    let holds = Api::<RetentionHold>::namespaced(client.clone(), namespace);
-    let candidates = cluster.candidates(&chosen, namespace, &holds).await?;
+impl<'o> InCluster<'o> {
+    pub async fn read(
+        client: &Client,
+        member: Option<&str>,
+        options: &'o Release,
+        choice: &Choice,
+        given: &Setup,
+    ) -> Result<Self> {
+        let namespace = options.objects.namespace_in(client);
+        let mut setup = options.clusters.setup_in(client, given).await?;
+        let chosen = choice.in_cluster(client, setup.registration.as_deref()).await?;
+        let mut cluster = Self {
+            client: client.clone(),
+            member: member.map(str::to_owned),
+            options,
+            rules: setup.rules_for(client, Some(namespace)).await?,
+            is_single: member.is_none() && choice.only().is_some(),
+            candidates: BTreeMap::new(),
+        };
+        setup.notes.iter().for_each(|text| cluster.note(text));
+        cluster.candidates = cluster.candidates(&chosen, namespace).await?;
+        Ok(cluster)
+    }
 
-    let ending = candidates.values().flat_map(|one| &one.holds).filter(|_| options.takes_everything());
-    let params = DeleteParams { dry_run: options.dry_run, ..DeleteParams::default() };
-    end_holds(&holds, ending, &params, &mut cluster.output.out).await?;
-    for (id, candidate) in candidates {
-        cluster.tally.found.push(id.name.clone());
-        match cluster.release(&id, candidate).await {
-            Err(error) if !cluster.is_single => {
-                cluster.tally.failed += 1;
-                let line = plain(&format!("{} {} is not released: {error:#}", id.kind, id.name));
-                writeln!(cluster.output.out, "{BAD}{line}{BAD:#}")?;
-            }
-            done => done?,
+    pub fn has(&self, name: &str) -> bool {
+        self.candidates.keys().any(|id| id.name == name)
+    }
+
+    fn objects(&self) -> impl Iterator<Item = Object<'_>> {
+        self.candidates.values().filter_map(|one| Object::parse(one.text.as_ref().ok()?.as_ref()?).ok())
+    }
+
+    pub fn differs_at(&self, path: &GivenPath) -> bool {
+        self.objects()
+            .any(|object| differences(&self.rules.stored(&object)).iter().any(|one| path.selects(one, &object)))
+    }
+
+    /// For someone who has mistyped a path of a single object.
+    pub fn what_differs(&self) -> String {
+        let Some(object) = self.objects().next().filter(|_| self.is_single) else { return String::new() };
+        let name = object_name(&object);
+        match &differences(&self.rules.stored(&object))[..] {
+            [] => format!(", and nothing in {name} differs at all"),
+            all => format!(
+                ". In {name}, these do:{}",
+                String::from_iter(all.iter().map(|one| format!("\n  {}", one.path)))
+            ),
         }
     }
-    Ok(cluster.tally)
-}
 
-impl<W: Write> InCluster<'_, W> {
-    fn note(&self, text: impl std::fmt::Display) {
-        note(format_args!("{}{text}", self.member.map(|member| format!("{member}: ")).unwrap_or_default()));
+    pub async fn release_all(&self, out: impl Write) -> Result<Tally> {
+        let output = &mut Output { out, is_dry_run: self.options.dry_run };
+        let ending = self.candidates.values().flat_map(|one| &one.holds).filter(|_| self.options.takes_everything());
+        let params = DeleteParams { dry_run: self.options.dry_run, ..DeleteParams::default() };
+        end_holds(&self.holds(), ending, &params, &mut output.out).await?;
+        let mut tally = Tally { found: self.candidates.len(), ..Tally::default() };
+        for (id, candidate) in &self.candidates {
+            match self.release(id, candidate, output, &mut tally).await {
+                Err(error) if !self.is_single => {
+                    tally.failed += 1;
+                    let line = plain(&format!("{} {} is not released: {error:#}", id.kind, id.name));
+                    writeln!(output.out, "{BAD}{line}{BAD:#}")?;
+                }
+                done => done?,
+            }
+        }
+        Ok(tally)
     }
 
-    /// All objects are read before any is changed, so that a typing error in one name releases nothing.
-    async fn candidates<'k>(
-        &self,
-        all: &'k [Chosen<'_>],
-        namespace: &str,
-        api: &Api<RetentionHold>,
-    ) -> Result<BTreeMap<ObjectId, Candidate<'k>>> {
-        let listed = if_allowed(request::list(api.clone()).await)?;
+    fn holds(&self) -> Api<RetentionHold> {
+        Api::namespaced(self.client.clone(), self.options.objects.namespace_in(&self.client))
+    }
+
+    fn note(&self, text: impl std::fmt::Display) {
+        note(format_args!("{}{text}", self.member.as_ref().map(|member| format!("{member}: ")).unwrap_or_default()));
+    }
+
+    async fn candidates(&self, all: &[Chosen<'_>], namespace: &str) -> Result<BTreeMap<ObjectId, Candidate>> {
+        let listed = if_allowed(request::list(self.holds()).await)?;
         if listed.is_none() {
             self.note("you may not list RetentionHolds, so any hold stays");
         }
@@ -121,10 +144,10 @@ impl<W: Write> InCluster<'_, W> {
         for chosen @ Chosen { kind, name, .. } in all {
             let mut texts = BTreeMap::new();
             if let Some(name) = name {
-                texts.insert(chosen.id(namespace, name), kind.get_json(self.client, namespace, name).await);
+                texts.insert(chosen.id(namespace, name), kind.get_json(&self.client, namespace, name).await);
             } else {
                 texts.extend(holds.keys().filter(|id| chosen.surely_takes(id)).map(|id| (id.clone(), Ok(None))));
-                for text in chosen.read(self.client, namespace).await? {
+                for text in chosen.read(&self.client, namespace).await? {
                     texts.insert(ObjectId::of(&Object::parse(&text)?), Ok(Some(text)));
                 }
             }
@@ -148,64 +171,70 @@ impl<W: Write> InCluster<'_, W> {
                     _ if must_be_there => bail!(kind.no_such(namespace, &id.name)),
                     _ => false,
                 };
-                candidates.extend(is_a_candidate.then_some((id, Candidate { kind, text, holds })));
+                candidates.extend(is_a_candidate.then_some((id, Candidate { kind: kind.clone(), text, holds })));
             }
         }
         Ok(candidates)
     }
 
-    async fn release(&mut self, id: &ObjectId, Candidate { kind, text, holds }: Candidate<'_>) -> Result<()> {
+    async fn release(
+        &self,
+        id: &ObjectId,
+        Candidate { kind, text, holds }: &Candidate,
+        output: &mut Output<impl Write>,
+        tally: &mut Tally,
+    ) -> Result<()> {
         let has_ended_a_hold = !holds.is_empty() && self.options.takes_everything();
         let text = match text {
-            Ok(Some(text)) if self.rules.stored(&Object::parse(&text)?).is_synced() => text,
+            Ok(Some(text)) if self.rules.stored(&Object::parse(text)?).is_synced() => text,
             Ok(_) => {
-                self.tally.released += 1;
+                tally.released += 1;
                 return Ok(());
             }
             Err(error) => {
                 self.note(format_args!("nothing is handed back, and Karmada syncs only at its next retry: {error}"));
-                self.tally.failed += 1;
+                tally.failed += 1;
                 return Ok(());
             }
         };
-        let object = Object::parse(&text)?;
+        let object = Object::parse(text)?;
         let all = differences(&self.rules.stored(&object));
-        let selects_any = |given: &GivenPath| all.iter().any(|one| given.selects(one, &object));
-        let (used, idle): (Vec<_>, Vec<_>) = self.options.paths.iter().partition(|given| selects_any(given));
-        self.tally.used_paths.extend(used.iter().map(|given| given.text.clone()));
-        if let Some(idle) = idle.first().filter(|_| self.is_single) {
-            let name = object_name(&object);
-            ensure!(!all.is_empty(), "nothing in {name} differs from the hub");
-            let paths: Vec<_> = all.iter().map(|one| format!("\n  {}", one.path)).collect();
-            bail!("nothing at or under {} differs from the hub. In {name}, these do:{}", idle.text, paths.concat())
-        }
         let seen: Vec<_> = all.iter().filter(|one| self.chooses(one, &object)).map(Seen::of).collect();
         if seen.is_empty() && !has_ended_a_hold && !self.is_single {
             return Ok(());
         }
 
-        let write_stopped_at = if kind.is_namespaced { self.write_stopped_at(id, &holds).await? } else { None };
-        let is_complete = self.hand_back(kind, id, write_stopped_at, text.clone(), &seen).await?;
-        *(if is_complete { &mut self.tally.released } else { &mut self.tally.failed }) += 1;
+        let write_stopped_at = if kind.is_namespaced { self.write_stopped_at(id, holds).await? } else { None };
+        let is_complete = self.hand_back(kind, id, write_stopped_at, text.clone(), &seen, output).await?;
+        *(if is_complete { &mut tally.released } else { &mut tally.failed }) += 1;
         let mut staying = holds.iter().filter_map(|hold| hold.check_new(Timestamp::now(), SignedDuration::MAX).ok());
         if let Some(hold) = staying.next().filter(|_| !has_ended_a_hold) {
-            let name = format!("{}/{}", kind.resource.plural, id.name);
-            self.note(format_args!("{name} is still {hold}. To end that: kube-retain hold {name} --end"));
+            let (name, namespace) = (format!("{}/{}", kind.resource.plural, id.name), &id.namespace);
+            let place = if self.member.is_some() { " in that member" } else { "" };
+            self.note(format_args!(
+                "{name} is still {hold}. To end that{place}: kube-retain hold {name} -n {namespace} --end"
+            ));
         }
         Ok(())
     }
 
     /// `text` is the object as it was first read, with the values `seen`. If a write conflicts, it is read again.
     async fn hand_back(
-        &mut self,
+        &self,
         kind: &Kind,
         ObjectId { namespace, name, .. }: &ObjectId,
         write_stopped_at: Option<Timestamp>,
         mut text: String,
         seen: &[Seen],
+        output: &mut Output<impl Write>,
     ) -> Result<bool> {
-        let (client, rules, is_dry_run) = (self.client, &self.rules, self.options.dry_run);
-        let target = Target { client, kind, namespace, name, rules, write_stopped_at, is_dry_run };
+        let writing = match (self.options.dry_run, &self.member) {
+            (false, _) => Writing::Real,
+            (true, None) => Writing::DryRun,
+            (true, Some(_)) => Writing::Nothing,
+        };
+        let (client, rules) = (&self.client, &self.rules);
+        let target = Target { client, kind, namespace, name, rules, write_stopped_at, writing };
         for _ in 0..ATTEMPTS {
             let object = Object::parse(&text)?;
             let name = object_name(&object);
@@ -220,9 +249,9 @@ impl<W: Write> InCluster<'_, W> {
                 );
             }
             if let WriteResult::Done(results) = target.release(&stored, &chosen, &others).await? {
-                self.output.handed_back(&object, &chosen, &results)?;
+                output.handed_back(&object, &chosen, &results)?;
                 if self.options.takes_everything() {
-                    self.output.left_alone(&others)?;
+                    output.left_alone(&others)?;
                 }
                 return Ok(results.iter().all(ReleaseResult::is_handed_back));
             }
@@ -249,7 +278,7 @@ impl<W: Write> InCluster<'_, W> {
         if holds.iter().any(RetentionHold::has_stopped_a_write) {
             return Ok(Some(Timestamp::MAX));
         }
-        Ok(if_allowed(missed_writes::latest(self.client, id).await)?.unwrap_or_else(|| {
+        Ok(if_allowed(missed_writes::latest(&self.client, id).await)?.unwrap_or_else(|| {
             self.note("you may not list Events, so it is unknown whether a hold has stopped a newer manifest");
             Some(Timestamp::MAX)
         }))

@@ -4,17 +4,18 @@ mod cluster;
 mod output;
 mod target;
 
-use std::collections::BTreeSet;
 use std::io::Write;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
+use futures_util::future::join_all;
 
-use self::cluster::{Tally, release_in};
-use super::chooser::ObjectOptions;
-use super::clusters::{Clusters, in_each_member, write_unreached};
+use self::cluster::{InCluster, Tally};
+use super::chooser::{Choice, ObjectOptions, Wanted};
+use super::clusters::{Clusters, Unreached, in_each_member, write_unreached};
 use super::given_path::GivenPath;
-use super::terminal::{counted, plain};
+use super::terminal::{BAD, counted, plain};
+use crate::cluster::fleet::Member;
 
 #[derive(Args)]
 pub struct Release {
@@ -40,43 +41,25 @@ impl Release {
     pub async fn run(mut self, out: &mut impl Write) -> Result<bool> {
         self.paths.extend(self.objects.take_paths()?);
         let (choice, given) = (self.objects.explicit_choice()?, self.clusters.given()?);
-        let (tallies, unreached) = if self.clusters.fleet {
+        let (clusters, unreached) = if self.clusters.fleet {
             let fleet = self.clusters.connect_to_hub().await?;
-            let (answers, unreached) = in_each_member(&fleet, async |member| {
-                let mut text = Vec::new();
-                let tally = release_in(&member.client, Some(&member.name), &self, &choice, &given, &mut text).await;
-                // A member may fail after some of its objects were released, and the user must hear of those.
-                if tally.is_err() && !text.is_empty() {
-                    write_members_lines(&member.name, &text, &mut anstream::stderr())?;
-                }
-                Ok((member.name.clone(), text, tally?))
-            })
-            .await;
-            answers.iter().try_for_each(|(member, text, _)| write_members_lines(member, text, out))?;
-            (answers.into_iter().map(|(.., tally)| tally).collect(), unreached)
+            let read = async |member: &Member| {
+                InCluster::read(&member.client, Some(&member.name), &self, &choice, &given).await
+            };
+            in_each_member(&fleet, read).await?
         } else {
             let client = self.clusters.connect_to_one().await?;
-            (vec![release_in(&client, None, &self, &choice, &given, &mut *out).await?], Vec::new())
+            (vec![InCluster::read(&client, None, &self, &choice, &given).await?], Vec::new())
         };
         write_unreached(&unreached, out)?;
+        self.check_arguments(&choice, &clusters, &unreached)?;
 
+        let tallies = match &clusters[..] {
+            [only] if !self.clusters.fleet => vec![only.release_all(&mut *out).await?],
+            members => release_in_each(members, out).await?,
+        };
         let sum = |count: fn(&Tally) -> usize| tallies.iter().map(count).sum::<usize>();
-        let (found, released, failed) = (sum(|one| one.found.len()), sum(|one| one.released), sum(|one| one.failed));
-        if unreached.is_empty() {
-            let names = BTreeSet::from_iter(tallies.iter().flat_map(|tally| &tally.found));
-            let mut named = choice.wanted.iter().filter_map(|wanted| Some((&wanted.kind.0, wanted.name.as_ref()?)));
-            if let Some((kind, name)) = named.find(|(_, name)| !names.contains(name)) {
-                bail!("no member has {kind}/{name} from a syncer");
-            }
-            let used = BTreeSet::from_iter(tallies.iter().flat_map(|tally| &tally.used_paths));
-            for path in &self.paths {
-                ensure!(
-                    used.contains(&path.text) || failed > 0,
-                    "nothing at or under {} differs from the hub",
-                    path.text
-                );
-            }
-        }
+        let (found, released, failed) = (sum(|one| one.found), sum(|one| one.released), sum(|one| one.failed));
         if self.clusters.fleet || choice.only().is_none() {
             let verb = if self.dry_run { "Would release" } else { "Released" };
             writeln!(out, "{verb} {released} of {}.", counted(found, "synced object"))?;
@@ -87,6 +70,22 @@ impl Release {
         Ok(failed == 0 && unreached.is_empty())
     }
 
+    /// A path that was typed where a name belongs would otherwise release all of the object before it.
+    fn check_arguments(&self, choice: &Choice, clusters: &[InCluster<'_>], unreached: &[Unreached]) -> Result<()> {
+        let members = if unreached.is_empty() { "no member" } else { "no member that was read" };
+        for Wanted { kind, name } in choice.wanted.iter().filter(|_| !clusters.is_empty()) {
+            if let Some(name) = name.as_ref().filter(|name| !clusters.iter().any(|cluster| cluster.has(name))) {
+                bail!("{members} has {}/{name} from a syncer, so nothing is released", kind.0);
+            }
+        }
+        let is_idle = |path: &&GivenPath| !clusters.iter().any(|cluster| cluster.differs_at(path));
+        if let Some(idle) = self.paths.iter().find(is_idle).filter(|_| unreached.is_empty()) {
+            let others = clusters.first().map(InCluster::what_differs).unwrap_or_default();
+            bail!("nothing at or under {} differs from the hub{others}", idle.text);
+        }
+        Ok(())
+    }
+
     /// Whether holds end, and all that is local goes.
     fn takes_everything(&self) -> bool {
         self.paths.is_empty() && !self.held_back
@@ -94,9 +93,21 @@ impl Release {
 }
 
 /// Members are released at once, so each one's lines are collected, and get its name where they are not indented.
-fn write_members_lines(member: &str, text: &[u8], out: &mut impl Write) -> std::io::Result<()> {
-    String::from_utf8_lossy(text).lines().try_for_each(|line| match line.starts_with(' ') {
-        true => writeln!(out, "{line}"),
-        false => writeln!(out, "{}: {line}", plain(member)),
-    })
+async fn release_in_each(members: &[InCluster<'_>], out: &mut impl Write) -> Result<Vec<Tally>> {
+    let release = async |member: &InCluster<'_>| {
+        let mut text = Vec::new();
+        (member.release_all(&mut text).await, text)
+    };
+    let mut tallies = Vec::new();
+    for (member, (tally, text)) in members.iter().zip(join_all(members.iter().map(release)).await) {
+        let name = plain(member.member.as_deref().unwrap_or_default());
+        for line in String::from_utf8_lossy(&text).lines() {
+            if line.starts_with(' ') { writeln!(out, "{line}")? } else { writeln!(out, "{name}: {line}")? }
+        }
+        if let Err(error) = &tally {
+            writeln!(out, "{BAD}{name}: {}{BAD:#}", plain(&format!("{error:#}")))?;
+        }
+        tallies.push(tally.unwrap_or(Tally { failed: 1, ..Tally::default() }));
+    }
+    Ok(tallies)
 }

@@ -26,7 +26,15 @@ pub struct Target<'t> {
     pub rules: &'t Rules,
     /// When a hold last stopped a write to it.
     pub write_stopped_at: Option<Timestamp>,
-    pub is_dry_run: bool,
+    pub writing: Writing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writing {
+    Real,
+    DryRun,
+    /// For a dry run in a fleet, since Karmada's proxy refuses the parameter `dryRun`.
+    Nothing,
 }
 
 pub enum WriteResult {
@@ -54,14 +62,14 @@ impl Target<'_> {
             let now = Json::String(format!("{:.3}", Timestamp::now()).into());
             plan.object.body = object.body.with_annotation(RELEASED_AT, Some(now));
         }
-        if plan.object.whole() == object.whole() {
+        if plan.object.whole() == object.whole() || self.writing == Writing::Nothing {
             return Ok(WriteResult::Done(plan.results));
         }
         match self.write(&plan.object, &plan.write_as).await {
             Err(error) if error.is_conflict() => return Ok(WriteResult::Conflict),
             written => written.context("nothing is handed back")?,
         }
-        if !self.is_dry_run
+        if self.writing == Writing::Real
             && let Err(error) = self.settle_ownership(chosen, others).await
         {
             note(format_args!("the values are the hub's again, but the syncer does not own them yet: {error}"));
@@ -83,7 +91,7 @@ impl Target<'_> {
     }
 
     async fn write(&self, object: &Object<'_>, manager: &str) -> Result<(), ApiError> {
-        let params = PostParams { dry_run: self.is_dry_run, field_manager: Some(manager.to_owned()) };
+        let params = PostParams { dry_run: self.writing != Writing::Real, field_manager: Some(manager.to_owned()) };
         self.kind.put(self.client, object, &params).await
     }
 }

@@ -3,7 +3,7 @@
 pub mod row;
 mod table;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
@@ -12,10 +12,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use self::row::Row;
 use self::table::Layout;
+use super::clusters::Clusters;
 use super::survey::{Report, SurveyOptions, write_unreached};
-use super::terminal::{self, counted, note, plain, yaml};
+use super::terminal::{self, abridged, counted, for_a_shell, note, plain, yaml};
 use super::values::duration;
 use crate::object::group_of;
+
+/// In a command that is shown to be pasted. More objects than this go by their kinds.
+const MOST_NAMED: usize = 10;
 
 #[derive(Args)]
 pub struct Status {
@@ -58,8 +62,9 @@ impl Status {
                 table::write(&report, layout, now, &mut out)?;
                 let is_narrowed = self.held_back || self.older_than.is_some();
                 writeln!(out, "{}", plain(&table::summary(&report, is_narrowed)))?;
-                if let Some(conflict) = rows.iter().find(|row| row.held_back) {
-                    writeln!(out, "To take the hub's side: {}", plain(&release_command(conflict)))?;
+                let conflicts = rows.iter().copied().filter(|row| row.held_back);
+                for command in abridged(release_commands(conflicts, &self.survey.clusters)) {
+                    writeln!(out, "To take the hub's side: {}", plain(&command))?;
                 }
             }
             Format::Json => {
@@ -106,13 +111,20 @@ fn kubectl_name(Row { api_version, kind, name, .. }: &Row) -> String {
     format!("{}{}{group}/{name}", kind.to_lowercase(), if group.is_empty() { "" } else { "." })
 }
 
-/// The command that ends the conflicts of this row's object.
-pub fn release_command(row: &Row) -> String {
-    let namespace = row.namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
-    let fleet = if row.cluster.is_some() { " --fleet" } else { "" };
-    // A Role's name may have any character, and this line gets pasted into a shell.
-    let name = kubectl_name(row);
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-./:".contains(c));
-    let name = if is_plain { name } else { format!("'{}'", name.replace('\'', r"'\''")) };
-    format!("kube-retain release {name}{namespace} --held-back{fleet}")
+/// The commands that end these conflicts, one for each namespace.
+pub fn release_commands<'r>(conflicts: impl Iterator<Item = &'r Row>, clusters: &Clusters) -> Vec<String> {
+    let mut by_namespace = BTreeMap::<_, BTreeSet<_>>::new();
+    for row in conflicts {
+        by_namespace.entry(&row.namespace).or_default().insert(kubectl_name(row));
+    }
+    let command = |(namespace, names): (&Option<String>, BTreeSet<String>)| {
+        let kinds = BTreeSet::from_iter(names.iter().filter_map(|name| name.split('/').next()));
+        let objects = match names.len() {
+            ..=MOST_NAMED => Vec::from_iter(names.iter().map(|name| for_a_shell(name))).join(" "),
+            _ => Vec::from_iter(kinds).join(",") + " --all",
+        };
+        let namespace = namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+        format!("kube-retain release {objects}{namespace} --held-back{}", clusters.flags())
+    };
+    by_namespace.into_iter().map(command).collect()
 }

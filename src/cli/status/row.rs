@@ -9,6 +9,7 @@ use crate::cli::terminal::{HIDDEN, is_secret};
 use crate::drift::differences::{Difference, HubValue};
 use crate::object::Json;
 use crate::policy::KeptField;
+use crate::reports::listed::overlap;
 use crate::telemetry::report::one_line;
 
 #[derive(Serialize)]
@@ -32,6 +33,9 @@ pub struct Row {
     /// What the table says in place of a rule.
     #[serde(skip)]
     without_a_rule: &'static str,
+    /// Whether the hub has changed the field, and nobody here has.
+    #[serde(skip)]
+    is_the_hubs_change: bool,
 }
 
 #[derive(Serialize)]
@@ -85,7 +89,7 @@ impl Row {
         let (object, path) = (stored.object, difference.path.to_string());
         let reported = report.and_then(|report| entry_for(&path, &report.kept));
         let syncers = &stored.evidence.context.settings.syncers.managers;
-        let is_the_hubs_change = || {
+        let is_the_hubs_change = {
             difference.hub != HubValue::Absent
                 && difference.manager.as_deref().is_some_and(|manager| syncers.matches(manager))
                 && !local.iter().any(|change| change.path.overlaps(&difference.path))
@@ -117,9 +121,10 @@ impl Row {
                 until: format!("{:.0}", hold.until),
                 reason: hold.reason.clone(),
             }),
+            is_the_hubs_change,
             without_a_rule: match hold {
                 Some(_) => "the hold",
-                None if is_the_hubs_change() => "(not synced yet)",
+                None if is_the_hubs_change => "(not synced yet)",
                 None if compared.has_all_policies => "no rule",
                 None => "?",
             },
@@ -130,9 +135,9 @@ impl Row {
         self.rule.as_deref().unwrap_or(self.without_a_rule)
     }
 
-    /// The user, or else the program.
+    /// The user who made the local change, or else the program.
     pub fn author(&self) -> Option<&str> {
-        self.user.as_deref().or(self.manager.as_deref())
+        self.user.as_deref().or(self.manager.as_deref().filter(|_| !self.is_the_hubs_change))
     }
 
     pub fn since(&self) -> Option<Timestamp> {
@@ -147,8 +152,6 @@ impl Row {
 
 /// A report may name a field in more or less detail: `tolerations[0]` where a comparison with a Work has `tolerations`.
 fn entry_for<'r>(path: &str, kept: &'r [KeptField]) -> Option<&'r KeptField> {
-    let is_inside =
-        |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with(['.', '[']));
-    let overlapping = || kept.iter().find(|field| is_inside(&field.path, path) || is_inside(path, &field.path));
+    let overlapping = || kept.iter().find(|field| overlap(&field.path, path));
     kept.iter().find(|field| field.path == path).or_else(overlapping)
 }

@@ -77,7 +77,8 @@ impl SurveyOptions {
         };
         let (answers, unreached) = if self.clusters.fleet {
             let fleet = self.clusters.connect_to_hub().await?;
-            in_each_member(&fleet, async |member| read(&member.client, Some(InFleet::new(&fleet, member))).await).await
+            in_each_member(&fleet, async |member| read(&member.client, Some(InFleet::new(&fleet, member))).await)
+                .await?
         } else {
             (vec![read(&self.clusters.connect_to_one().await?, None).await?], Vec::new())
         };

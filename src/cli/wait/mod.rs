@@ -4,6 +4,7 @@ mod rollout;
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -17,11 +18,13 @@ use self::rollout::{Progress, Rollout};
 use super::chooser::{Choice, ObjectOptions};
 use super::clusters::{Clusters, Unreached, reach, show_progress, write_unreached};
 use super::installation::Setup;
+use super::status::release_commands;
+use super::status::row::Row;
 use super::survey::Compared;
 use super::survey::cluster::{InFleet, Scope, survey_cluster};
-use super::terminal::{BAD, BOLD, GOOD, NOTE, SCREENFUL, counted, plain};
+use super::terminal::{BAD, BOLD, GOOD, NOTE, SCREENFUL, abridged, counted, plain};
 use super::values::duration;
-use crate::cluster::fleet::{Fleet, Member};
+use crate::cluster::fleet::{Fleet, Member, OverridePolicies};
 use crate::cluster::request::ApiError;
 use crate::policy::ObjectId;
 
@@ -70,7 +73,9 @@ impl Wait {
             if settling_since.is_some_and(|since| is_proven || since.elapsed() >= SETTLING) {
                 break true;
             }
-            if board.remedy().is_some() || (Instant::now() >= deadline && !is_complete) {
+            if board.any(|progress| matches!(progress, Progress::HeldBack { .. }))
+                || (Instant::now() >= deadline && !is_complete)
+            {
                 break false;
             }
             board.show_progress();
@@ -86,12 +91,18 @@ impl Wait {
         };
         show_progress(&[], 0);
         board.write(out)?;
-        match board.remedy() {
-            Some(remedy) => writeln!(out, "A change from the hub is held back. To force it: {}", plain(&remedy))?,
-            None if has_arrived => {
-                writeln!(out, "{} arrived in every member.", counted(board.rollouts.len(), "object"))?
+        let conflicts = board.conflicts();
+        let placed = board.rollouts.iter().filter(|rollout| !rollout.members().is_empty()).count();
+        if !conflicts.is_empty() {
+            for command in abridged(release_commands(conflicts.iter().map(Rc::as_ref), &self.clusters)) {
+                writeln!(out, "A change from the hub is held back. To force it: {}", plain(&command))?;
             }
-            None => writeln!(out, "Timed out after {:#}.", self.timeout)?,
+        } else if !has_arrived {
+            writeln!(out, "Timed out after {:#}.", self.timeout)?;
+        } else if placed == 0 {
+            writeln!(out, "There is nothing to wait for.")?;
+        } else {
+            writeln!(out, "{} arrived in every member.", counted(placed, "object"))?;
         }
         Ok(has_arrived)
     }
@@ -102,7 +113,12 @@ impl Wait {
             texts.extend(chosen.read(hub, namespace).await.context("on the hub")?);
         }
         ensure!(!texts.is_empty(), "the hub has no such object in the namespace {namespace}");
-        stream::iter(texts).map(|text| Rollout::read(hub, text)).buffered(BINDINGS_AT_ONCE).try_collect().await
+        let overrides = Rc::new(OverridePolicies::read(hub, namespace).await?);
+        stream::iter(texts)
+            .map(|text| Rollout::read(hub, text, overrides.clone()))
+            .buffered(BINDINGS_AT_ONCE)
+            .try_collect()
+            .await
     }
 
     /// Asks the members that are to have any of the objects. One that has not answered by `deadline` has no answer.
@@ -121,10 +137,13 @@ impl Wait {
         let read = async |member: &Member| -> Result<_> {
             let collect = |compared: Compared<'_, '_, '_>| {
                 let rollout = by_id.get(&ObjectId::of(compared.stored.object));
-                Vec::from_iter(rollout.map(|one| (one.id.clone(), one.progress_in(&member.name, &compared))))
+                Vec::from_iter(rollout.map(|one| (one.id.clone(), one.progress_in(member, &compared))))
             };
             reach(member).await?;
-            let setup = self.clusters.setup_in(&member.client, given).await?;
+            let mut setup = self.clusters.setup_in(&member.client, given).await?;
+            if rollouts.iter().any(|rollout| rollout.id.kind == "Secret") {
+                setup.read_baseline_key(&member.client).await?;
+            }
             let scope =
                 Scope { choice, own_namespace: self.objects.namespace_in(&fleet.hub), has_all_namespaces: false };
             Ok(survey_cluster(&member.client, setup, scope, Some(InFleet::new(fleet, member)), &collect).await?.items)
@@ -173,11 +192,13 @@ impl Board {
         self.all().any(|(_, progress)| is_such(&progress))
     }
 
-    /// The command that ends the first conflict, if there is one.
-    fn remedy(&self) -> Option<String> {
-        self.all().find_map(
-            |(_, progress)| if let Progress::HeldBack { remedy, .. } = progress { Some(remedy) } else { None },
-        )
+    /// One for each object and member that has any.
+    fn conflicts(&self) -> Vec<Rc<Row>> {
+        let conflict = |(_, progress)| match progress {
+            Progress::HeldBack { conflict, .. } => Some(conflict),
+            _ => None,
+        };
+        self.all().filter_map(conflict).collect()
     }
 
     fn show_progress(&self) {

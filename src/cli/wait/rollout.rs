@@ -1,15 +1,16 @@
 //! How far one of the hub's objects has come: to its binding, to each member's Work, and into that member.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::Client;
 use serde_json::Value;
 
-use crate::cli::status::release_command;
-use crate::cli::status::row::Row;
+use crate::cli::status::row::{Row, Shown};
 use crate::cli::survey::Compared;
 use crate::cli::terminal::{counted, roughly};
-use crate::cluster::fleet::Binding;
+use crate::cluster::fleet::{Binding, Member, OverridePolicies};
 use crate::drift::arrival::{Cause, arrival};
 use crate::drift::template::{Freshness, freshness, scheduled_replicas};
 use crate::object::Object;
@@ -24,6 +25,7 @@ pub struct Rollout {
     pub name: String,
     template: Value,
     binding: Option<Binding>,
+    overrides: Rc<OverridePolicies>,
 }
 
 /// Each has the words for the member's line.
@@ -35,7 +37,7 @@ pub enum Progress {
     Waiting(String),
     HeldBack {
         why: String,
-        remedy: String,
+        conflict: Rc<Row>,
     },
 }
 
@@ -47,11 +49,11 @@ impl Progress {
 
 impl Rollout {
     /// `text` is the hub's object as JSON.
-    pub async fn read(hub: &Client, text: String) -> Result<Self> {
+    pub async fn read(hub: &Client, text: String, overrides: Rc<OverridePolicies>) -> Result<Self> {
         let object = Object::parse(&text)?;
         let id = ObjectId::of(&object);
         let binding = Binding::of(hub, &id.kind, &id.namespace, &id.name).await?;
-        Ok(Self { id, name: object_name(&object), template: serde_json::from_str(&text)?, binding })
+        Ok(Self { id, name: object_name(&object), template: serde_json::from_str(&text)?, binding, overrides })
     }
 
     fn metadata(&self, field: &str) -> Option<&str> {
@@ -80,20 +82,23 @@ impl Rollout {
         Progress::Waiting(failure.unwrap_or("Karmada has not created it yet").to_owned())
     }
 
-    pub fn progress_in<'a>(&self, member: &str, compared: &Compared<'_, '_, 'a>) -> Progress {
+    pub fn progress_in<'a>(&self, member: &Member, compared: &Compared<'_, '_, 'a>) -> Progress {
         let (Some(binding), Some(work)) = (&self.binding, compared.work) else {
             return Progress::Waiting("the member's object has no Work, or you may not read it".into());
         };
         let (Ok(value), Ok(manifest)) = (serde_json::from_str(&work.manifest), Object::parse(&work.manifest)) else {
             return Progress::Waiting("its Work cannot be read".into());
         };
-        let share = binding.members().get(member).copied().flatten();
+        let share = binding.members().get(member.name.as_str()).copied().flatten();
         let freshness = freshness(&value, &work.overrides, &self.template, share);
         // Karmada takes no notice of a change to `status`, which also moves the resourceVersion.
         let is_seen = self.template.get("status").is_some()
             || self.metadata("resourceVersion") == Some(&binding.template().resource_version);
         if freshness == Freshness::Outdated || (freshness == Freshness::CurrentAsFarAsKnown && !is_seen) {
             return Progress::Waiting("its Work is still that of an earlier manifest".into());
+        }
+        if let Some(policy) = self.overrides.missing_from(work, [&self.template, &value], member) {
+            return Progress::Waiting(format!("its Work lacks the override policy {policy}; see the object's Events"));
         }
 
         let arrival = arrival(compared.stored, &manifest.body.detached());
@@ -104,24 +109,27 @@ impl Rollout {
             count => format!(" (and {} more)", count - 1),
         };
         if let Some(conflict) = with(Cause::HeldBack).next() {
-            let row = Row::new(compared, conflict);
+            let row = Rc::new(Row::new(compared, conflict));
             let age = row.since().map(|since| format!(" {} ago", roughly(Timestamp::now().duration_since(since))));
+            let values = match (&row.local, &row.hub) {
+                (Shown::Absent, _) => "is missing".to_owned(),
+                (Shown::Hidden, _) => "is not the hub's".to_owned(),
+                (local, hub) => format!("is {}, not {}", local.cell(MAX_VALUE), hub.cell(MAX_VALUE)),
+            };
             let why = format!(
-                "{} is {}, not {}. {} set it{}, and {} keeps it{}",
+                "{} {values}. {} changed it{}, and the rule {} keeps that{}",
                 row.path,
-                row.local.cell(MAX_VALUE),
-                row.hub.cell(MAX_VALUE),
                 row.author().unwrap_or("Someone"),
                 age.unwrap_or_default(),
                 row.kept_by(),
                 and_more(Cause::HeldBack),
             );
-            return Progress::HeldBack { why, remedy: release_command(&row) };
+            return Progress::HeldBack { why, conflict: row };
         }
 
         let missing = with(Cause::NotArrived).next();
         if missing.is_some() || arrival.has_generation == Some(false) {
-            return Progress::Waiting(match (compared.hold, binding.failure_in(member), missing) {
+            return Progress::Waiting(match (compared.hold, binding.failure_in(&member.name), missing) {
                 (Some(hold), ..) => format!("it is {hold}"),
                 _ if work.is_suspended => "its propagation policy suspends dispatching".into(),
                 (_, Some(failure), _) => failure.to_owned(),
@@ -130,6 +138,13 @@ impl Rollout {
                 }
                 _ => "Karmada has not written its Work to the member yet".into(),
             });
+        }
+
+        if let Some(field) = with(Cause::Unreadable).next() {
+            let path = &field.path;
+            return Progress::Waiting(format!(
+                "{path} differs, and without the baseline key nothing tells who changed it"
+            ));
         }
 
         let unknown = with(Cause::LocalAsFarAsKnown).next();

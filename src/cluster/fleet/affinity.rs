@@ -55,7 +55,7 @@ fn meets(cluster: &ClusterSpec, requirement: &LabelSelectorRequirement) -> bool 
     }
 }
 
-fn selects(selector: &LabelSelector, values: &BTreeMap<String, String>) -> bool {
+pub(super) fn selects(selector: &LabelSelector, values: &BTreeMap<String, String>) -> bool {
     Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(values))
 }
 

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod binding;
+mod overrides;
 mod works;
 
 use std::collections::HashSet;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::affinity::Affinity;
 pub use self::binding::{Binding, binding_name};
+pub use self::overrides::OverridePolicies;
 pub use self::works::{Delivery, Works, member_of};
 use super::client;
 use super::kinds::Kinds;

@@ -9,6 +9,7 @@ use kube::{Api, Client, CustomResource, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::overrides::AppliedRule;
 use crate::cluster::request::{self, ApiError, ask_if_there};
 use crate::drift::template::AppliedOverrides;
 use crate::object::Object;
@@ -31,16 +32,19 @@ pub struct Delivery {
     /// As JSON.
     pub manifest: String,
     pub overrides: Vec<AppliedOverrides>,
+    /// The same, as they are compared with the hub's policies.
+    pub(super) rules: Vec<AppliedRule>,
     /// Whether a propagation policy's `suspension` keeps Karmada from writing it.
     pub is_suspended: bool,
 }
 
 impl Delivery {
     fn of(work: &Work) -> Option<Self> {
-        let applied = |key| serde_json::from_str(work.annotations().get(key)?).ok();
+        let applied = || APPLIED_OVERRIDES.into_iter().filter_map(|key| work.annotations().get(key));
         Some(Self {
             manifest: work.spec.workload.manifests.first()?.to_string(),
-            overrides: APPLIED_OVERRIDES.into_iter().filter_map(applied).collect(),
+            overrides: applied().filter_map(|text| serde_json::from_str(text).ok()).collect(),
+            rules: applied().filter_map(|text| serde_json::from_str::<Vec<_>>(text).ok()).flatten().collect(),
             is_suspended: work.spec.suspend_dispatching,
         })
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::drift::arrival::{Cause, TEMPLATE_GENERATION, TEMPLATE_UID, arrival};
 use crate::drift::template::{Freshness, freshness};
 use crate::object::Json;
+use crate::retain::evidence::StoredObject;
 use crate::retain::tests::member::{Member, Way, config_map};
 use crate::retain::tests::{deployment, object, with_metadata};
 
@@ -36,12 +37,25 @@ fn a_local_change_counts_against_a_manifest_only_if_that_changes_the_same_field(
 
 #[test]
 fn what_no_baseline_can_show_is_not_taken_for_certain() {
+    let mut member = Member::under("data.a", "Always");
+    member.sync(Way::Update, &config_map("a=1 b=1"));
+    member.replace("me", &config_map("a=9 b=9"));
+    assert_eq!(causes(&member, &config_map("a=1 b=1")), [Cause::LocalAsFarAsKnown, Cause::NotArrived]);
+}
+
+#[test]
+fn a_secrets_rotation_is_told_from_a_local_change_only_with_the_key() {
     let secret = |data: &str| object("v1", "Secret", json!({"data": config_map(data)["data"]}));
-    for (keep, make) in [("IfLocal", &secret as &dyn Fn(&str) -> Value), ("Always", &config_map)] {
-        let mut member = Member::under("data.a", keep);
-        member.sync(Way::Update, &make("a=1 b=1"));
-        member.replace("me", &make("a=9 b=9"));
-        assert_eq!(causes(&member, &make("a=1 b=1")), [Cause::LocalAsFarAsKnown, Cause::NotArrived], "{keep}");
+    let mut member = Member::under("data", "IfLocal");
+    member.sync(Way::Update, &secret("a=1"));
+    member.replace("me", &secret("a=9"));
+    for (manifest, with_the_key) in [(secret("a=1"), Cause::Local), (secret("a=2"), Cause::NotArrived)] {
+        assert_eq!(causes(&member, &manifest), [Cause::Unreadable]);
+        let found = member.case.with_write(|write, context| {
+            arrival(&StoredObject::new(write.observed, context), &Json::from_value(&manifest).detached()).differences[0]
+                .1
+        });
+        assert_eq!(found, with_the_key);
     }
 }
 
