@@ -258,10 +258,12 @@ fn write_item(f: &mut fmt::Formatter<'_>, index: usize, item: &Json<'_>, key: &I
     }
     for (number, (field, value)) in tests.enumerate() {
         f.write_str(if number == 0 { "[?@" } else { " && @" })?;
-        match item.get(field) {
-            Some(_) => write_key(f, field)?,
-            None => field.split('.').try_for_each(|key| write_key(f, key))?,
+        let (mut holder, mut rest) = (item, field.as_str());
+        while let Some((first, after)) = rest.split_once('.').filter(|_| holder.get(rest).is_none()) {
+            write_key(f, first)?;
+            (holder, rest) = (holder.get(first).unwrap_or(holder), after);
         }
+        write_key(f, rest)?;
         match value {
             Json::String(text) => write!(f, "=={}", Quoted(text))?,
             other => write!(f, "=={other}")?,

@@ -254,10 +254,11 @@ fn comparable<'a>(value: Option<&Json<'a>>) -> Json<'a> {
     }
 }
 
+/// A key may have dots of its own, as in `labels.app.kubernetes.io/name`.
 pub(super) fn nested_field<'j, 'a>(item: &'j Json<'a>, field: &str) -> Option<&'j Json<'a>> {
     item.get(field).or_else(|| {
         let (first, rest) = field.split_once('.')?;
-        rest.split('.').try_fold(item.get(first)?, |holder, key| holder.get(key))
+        nested_field(item.get(first)?, rest)
     })
 }
 

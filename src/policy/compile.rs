@@ -180,6 +180,11 @@ fn rule(spec: RuleSpec, field: &str) -> Result<Rule, Invalid> {
             "expected fields of an item, such as [database] or [port.name]",
         ));
     }
+    let is_kept = |key: &&String| path.as_ref().is_some_and(|path| path.ends_with(&format!("].{key}")));
+    if let Some(key) = item_key.iter().flatten().find(is_kept) {
+        let cause = format!("{key} is the field that the rule is for, so a change to it would make another item");
+        return Err(invalid(format!("{field}.itemKey"), cause));
+    }
     globs(keys.clone(), &format!("{field}.keys"))?;
     let spelling = Spelling { path: path.unwrap_or("$".into()), keys, field_manager, whole, item_key };
     Rule::new(spelling, keep, Path::parse).map_err(|error| invalid(format!("{field}.path"), error))
@@ -187,7 +192,9 @@ fn rule(spec: RuleSpec, field: &str) -> Result<Rule, Invalid> {
 
 /// A JSONPath such as `$.name` or `matches[0].path` would quietly identify nothing.
 fn is_field_of_item(field: &str) -> bool {
-    !field.contains(['[', '*', '$', '@', ',', ' ']) && !field.starts_with('/') && !field.split('.').any(str::is_empty)
+    !field.contains(['[', '*', '$', '@', ',', ' ', '\\'])
+        && !field.starts_with('/')
+        && !field.split('.').any(str::is_empty)
 }
 
 fn script(source: &str, field: &str) -> Result<Box<dyn Script>, Invalid> {

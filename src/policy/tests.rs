@@ -60,6 +60,8 @@ fn a_bad_policy_is_reported_with_its_file_line_field_and_cause() {
         (spec("  rules:\n    - path: data[\n"), "p.yaml:7: spec.rules[0].path: not a JSONPath"),
         (spec("  rules:\n    - keep: Always\n"), "p.yaml:7: spec.rules[0]: a rule needs a path or a fieldManager"),
         (spec("  rules: [{path: data, keys: []}]\n"), "p.yaml:6: spec.rules[0].keys: list at least one"),
+        (spec("  rules: [{path: a, itemKey: ['$.b']}]\n"), "spec.rules[0].itemKey: expected fields of an item"),
+        (spec("  rules: [{path: 'a[*].b', itemKey: [b]}]\n"), "itemKey: b is the field that the rule is for"),
         (spec("  selector: {matchLabel: {a: b}}\n"), "p.yaml:6: spec.selector.matchLabel: unknown field"),
         (
             spec(RULE) + "  selector: {matchExpressions: [{key: a, operator: In}]}\n",

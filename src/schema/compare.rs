@@ -2,8 +2,8 @@
 
 use jiff::SignedDuration;
 
-use super::Node;
 use super::types::{DefaultValue, Shape};
+use super::{Node, Role};
 use crate::object::Json;
 use crate::object::quantity::Quantity;
 
@@ -83,7 +83,7 @@ impl Node<'_> {
 
     /// In a built-in kind the API server has dropped such a value already, unless it has a meaning of its own.
     fn may_be_left_out(self, value: &Json<'_>) -> bool {
-        self.is_custom() && value.is_zero()
+        self.is_custom() && self.role != Role::Entry && value.is_zero()
     }
 }
 

@@ -40,15 +40,23 @@ pub fn find(group: &str, kind: &str) -> &'static [KnownList] {
 
 impl KnownList {
     /// Its keys, if it is the list at this path.
-    pub fn candidates(&self, list: &FieldPath<'_>) -> impl Iterator<Item = Candidate> + use<> {
+    fn keys(&self, list: &FieldPath<'_>) -> &'static [Key] {
         let steps = || {
             list.outward()
                 .map(|field| if matches!(field.last_step(), Some(Step::Key(_))) { field.field() } else { "*" })
         };
-        let keys = if self.0.iter().any(|path| path.rsplit('.').eq(steps())) { self.1 } else { &[] };
-        keys.iter().map(|key| match key {
+        if self.0.iter().any(|path| path.rsplit('.').eq(steps())) { self.1 } else { &[] }
+    }
+
+    pub fn candidates(&self, list: &FieldPath<'_>) -> impl Iterator<Item = Candidate> + use<> {
+        self.keys(list).iter().map(|key| match key {
             IfPresent(fields) => Candidate::IfPresent(ItemKey::new(*fields)),
             EvenIfAbsent(fields) => Candidate::EvenIfAbsent(ItemKey::new(*fields)),
         })
+    }
+
+    /// The field that says which requests a route is for, if this is a list of routes.
+    pub fn condition(&self, list: &FieldPath<'_>) -> Option<&'static str> {
+        self.keys(list).iter().find_map(|key| if let EvenIfAbsent([field]) = key { Some(*field) } else { None })
     }
 }

@@ -8,6 +8,7 @@ mod custom_keys;
 pub mod empty_structs;
 mod kinds;
 mod pod;
+pub mod pod_repairs;
 pub mod size;
 #[cfg(test)]
 mod tests;
@@ -51,6 +52,15 @@ pub struct Node<'s> {
     path: Fingerprint,
     /// Set inside a custom resource's variables, arguments, labels and annotations, which no Go client respells.
     is_verbatim: bool,
+    role: Role,
+}
+
+/// A Go client leaves out a struct's empty field, but never an entry of a map.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Field,
+    MapOfStrings,
+    Entry,
 }
 
 impl<'a> Schema<'a> {
@@ -73,12 +83,22 @@ impl<'a> Schema<'a> {
                 found
             })
         });
-        Node { of: self.root, pod_templates, path: Fingerprint::EMPTY, is_verbatim: false }
+        Node { of: self.root, pod_templates, path: Fingerprint::EMPTY, is_verbatim: false, role: Role::Field }
     }
 
     /// The keys that are known for this list of a custom resource, although its CRD declares none.
     pub fn known_keys(&self, list: &FieldPath<'_>) -> impl Iterator<Item = Candidate> {
         self.custom.iter().flat_map(|custom| custom.lists).flat_map(move |known| known.candidates(list))
+    }
+
+    /// Moves a route that matches every request to the end of a merged list, if neither side has a route behind one.
+    pub fn put_catch_all_last(&self, list: &FieldPath<'_>, merged: &mut [Json<'_>], sides: [&[Json<'_>]; 2]) {
+        let mut lists = self.custom.iter().flat_map(|custom| custom.lists);
+        let Some(condition) = lists.find_map(|known| known.condition(list)) else { return };
+        let matches_all = |item: &Json<'_>| item.items_at(&[condition]).is_empty();
+        if sides.iter().all(|items| items.iter().map(matches_all).is_sorted()) {
+            merged.sort_by_key(matches_all);
+        }
     }
 
     pub fn at(&self, path: &FieldPath<'_>) -> Node<'_> {
@@ -115,7 +135,12 @@ impl Node<'_> {
     pub fn field(self, key: &str) -> Self {
         let listed = self.of.fields.iter().find(|(name, _)| *name == key).map(|(_, field)| field);
         let is_verbatim = self.is_verbatim || (self.is_custom() && holds_text(key));
-        Self { is_verbatim, ..self.child(listed.or(self.of.others.filter(|_| self.shape() != Shape::List)), key) }
+        let role = match key {
+            _ if self.role == Role::MapOfStrings || self.shape() == Shape::FreeMap => Role::Entry,
+            "labels" | "annotations" | "matchLabels" | "nodeSelector" => Role::MapOfStrings,
+            _ => Role::Field,
+        };
+        Self { is_verbatim, role, ..self.child(listed.or(self.of.others.filter(|_| self.shape() != Shape::List)), key) }
     }
 
     pub fn item(self) -> Self {

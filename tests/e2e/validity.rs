@@ -258,3 +258,22 @@ fn a_controller_that_keeps_writing_the_status_gets_no_apply_refused() {
     assert!(results.iter().all(|reply| reply.json()["spec"]["tuned"] == 2));
     assert!(webhook.metric(&["checks_total", "valid"]) >= 15.0);
 }
+
+#[test]
+fn a_write_that_keep_never_makes_invalid_is_refused_with_no_422() {
+    let cluster = cluster();
+    let never = json!({"path": "spec.template.spec.terminationGracePeriodSeconds", "keep": "Never"});
+    let file =
+        cluster.folder.write("never.json", policy("never", &deployment(""), json!({"rules": [never]})).to_string());
+    let _webhook = cluster.start_webhook_for_all(&["--policy", &file, "--kubeconfig", &cluster.kubeconfig]);
+    let web = deployment("web");
+    Style::Apply.sync(&cluster.api, &web).unwrap().json();
+    // A hook may not sleep for longer than the grace period, which is 30 seconds by default.
+    let app = json!({"name": "app", "image": "app:1", "lifecycle": {"preStop": {"sleep": {"seconds": 50}}}});
+    let pod = json!({"containers": [app], "terminationGracePeriodSeconds": 60});
+    cluster.api.patch(&path_of(&web), json!({"spec": {"template": {"spec": pod}}}));
+
+    let reply = Style::Apply.sync(&cluster.api, &merged(web, json!({"spec": {"minReadySeconds": 5}}))).unwrap();
+    assert_eq!(reply.status, 403, "{}", reply.body);
+    assert_has(&reply.body, &["keep: Never"]);
+}

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use super::claim::{Claim, Positions};
 use super::draft::GaveWay;
-use super::judge::PARENT_REMOVED;
 use super::pairing::{Identity, Pairing};
 use super::{Field, Merged, Versions, Walk};
 use crate::object::{Json, ListKey, Rest, lists};
 use crate::retain::rule::Rule;
 use crate::retain::rule::decide::{self, Decision, HubChange, Leaf, Origin, Reason};
+use crate::schema::Shape;
 
-const NO_PARTNER: &str = "nothing tells which of the hub's items this is. An itemKey in the rule would";
+const NO_SUCH_KEY: &str = "the hub has removed its item, or has it under another key";
+const NO_PARTNER: &str =
+    "nothing tells which of the hub's items this is. An itemKey with fields that the item has would";
 
 /// How the result differs from the written list.
 #[derive(Default)]
@@ -61,7 +63,8 @@ impl<'a> Walk<'_, '_, 'a> {
 
         let (taking, others): (Vec<_>, Vec<_>) = claims.iter().partition(|claim| self.takes_items(claim, field));
         let edited = edited_here(field, &key, &pairing, &edits, &taking);
-        if has_keyless && !taking.is_empty() && self.is_conflict(field, &key, &pairing, &edits, &edited, &taking) {
+        let may_conflict = !taking.is_empty() && (has_keyless || self.is_unkeyed_in_its_crd(field));
+        if may_conflict && self.is_conflict(field, &key, &pairing, &edits, &edited, &taking) {
             self.findings.kept.truncate(findings_before.0);
             self.findings.gave_way.truncate(findings_before.1);
             if taking.iter().any(|claim| self.decide_to_keep(claim, field)) {
@@ -92,7 +95,17 @@ impl<'a> Walk<'_, '_, 'a> {
             }
         }
         edits.returning.retain(|&position| partners.get(position) == Some(&None));
-        field.values.instead(Json::List(lists::put_back(places, observed, &partners, &edits.returning).into()))
+        let mut merged = lists::put_back(places, observed, &partners, &edits.returning);
+        self.merge.facts.schema.put_catch_all_last(&field.path, &mut merged, [written, observed]);
+        field.values.instead(Json::List(merged.into()))
+    }
+
+    /// Whether only our table or an `itemKey` tells the items apart. Such a list, like routes, may mean much when empty.
+    fn is_unkeyed_in_its_crd(&self, list: &Field<'_, 'a>) -> bool {
+        let facts = self.merge.facts;
+        list.node.shape() == Shape::Unknown
+            && (facts.schema.known_keys(&list.path).next().is_some()
+                || facts.lasting_key(&list.path, list.node, &list.values.items()).is_none())
     }
 
     /// Whether the syncer alone owns the list. If it differs from the baseline then, another webhook has changed it.
@@ -167,7 +180,7 @@ impl<'a> Walk<'_, '_, 'a> {
                 &Field { values: Versions { written: item.values.base, ..item.values }, ..item.clone() },
                 claims,
             );
-            self.give_way(kept_before, if may_be_there { NO_PARTNER } else { PARENT_REMOVED });
+            self.give_way(kept_before, if may_be_there { NO_PARTNER } else { NO_SUCH_KEY });
         } else if may_be_there {
             self.findings.gave_way.push(GaveWay { path: item.path.clone(), why: NO_PARTNER.into() });
         }

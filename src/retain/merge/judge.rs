@@ -207,6 +207,11 @@ impl<'a> Walk<'_, '_, 'a> {
             self.findings.let_land(claim.id(), Some(path), reason);
             return false;
         }
+        // The hub has caught up, and only spells `2Gi` as `2048Mi`.
+        if decision == Decision::HoldBack && node.is_same(Side::Hub, values.observed, values.written) {
+            self.findings.conceded.insert(path.fingerprint());
+            return false;
+        }
         // If the hub drops `periodSeconds` and the local value is the default 10, the results are equal: no conflict.
         let is_as_if_dropped = values.written.is_none()
             && values.observed.is_some_and(|value| node.equals_absent(value, parents.observed));

@@ -17,7 +17,10 @@ pub struct Forbidden<'r> {
 }
 
 pub fn why(rule: &RuleId) -> String {
-    format!("{rule} has keep: Never for it")
+    match rule {
+        RuleId::KeepAnnotation => "the keep annotation has Never for it".into(),
+        _ => format!("{rule} has keep: Never for it"),
+    }
 }
 
 impl<'r> Forbidden<'r> {
@@ -171,7 +174,9 @@ impl<'a> Walk<'_, '_, 'a> {
 
     fn items(&self, list: &FieldPath<'a>, node: Node<'_>, field: Field<'_, 'a>) -> Json<'a> {
         let [merged, hub, written] = [field.merged.value, field.hub.value, field.written].map(Json::items_of);
-        let key = self.facts.list_key(list, node, &[merged, hub, written]);
+        let key = Some(self.facts.list_key(list, node, &[merged, hub, written]))
+            .filter(|key| !differs_in_a_key(key, field.merged, hub) && !differs_in_a_key(key, field.hub, merged))
+            .unwrap_or_default();
         let plain = Vec::from_iter(merged.iter().map(|item| node.item().without_defaults(item)));
         let mut matching = Matching::by_key(&key, &plain, hub);
         matching.equal();
@@ -186,7 +191,9 @@ impl<'a> Walk<'_, '_, 'a> {
                 (list.item(index, item, &key), field.merged.child(Some(index)), field.hub.child(at));
             result.extend(match at {
                 _ if !path.is_keyless_item() => {
-                    self.value(&path, node.item(), Field { merged: ours, hub: theirs, written })
+                    let rest = self.value(&path, node.item(), Field { merged: ours, hub: theirs, written });
+                    // A route that was added here is of no use without its destinations.
+                    rest.filter(|rest| at.is_some() || node.shape() != Shape::Unknown || !has_emptied_list(item, rest))
                 }
                 Some(_) if edited.contains(&index) => theirs.value.cloned(),
                 None if ours.selection.is_some() => None,
@@ -232,6 +239,22 @@ impl<'a> Walk<'_, '_, 'a> {
             (_, None) => Some(value.clone()).filter(|_| !is_local()),
         }
     }
+}
+
+/// Whether a selected field is part of the key of an item that has no partner. Such a key cannot say which item is which.
+fn differs_in_a_key<'a>(key: &ListKey, list: Part<'_, 'a>, other: &[Json<'a>]) -> bool {
+    let items = Json::items_of(list.value);
+    let mut singles =
+        items.iter().zip(key.pair(items, other)).enumerate().filter(|(_, (_, partner))| partner.is_none());
+    singles.any(|(at, (item, _))| {
+        let rest = list.child(Some(at)).selection.and_then(|selection| selection.split(item).1);
+        rest.is_some_and(|rest| !key.of(item).is_none() && !key.of(item).same(item, &rest))
+    })
+}
+
+fn has_emptied_list<'a>(before: &Json<'a>, after: &Json<'a>) -> bool {
+    (after.is_list() && after.is_empty() && !before.is_empty())
+        || before.beside(after).any(|(_, before, after)| before.zip(after).is_some_and(|(b, a)| has_emptied_list(b, a)))
 }
 
 /// Pairs the items with no key that were edited here, and returns those that differ in a selected field. `None` if such

@@ -20,7 +20,7 @@ use crate::retain::rule::guard;
 use crate::retain::rule::keep::Keep;
 use crate::retain::rule::policy::{Action, Policy, Script, ScriptError};
 use crate::retain::rule::{Builtin, Named, Rule, RuleId};
-use crate::retain::validity::repair::repair;
+use crate::retain::validity::repair::{repair, without_leftovers};
 
 const TOO_COSTLY: &str = "its paths take too long on this object";
 
@@ -28,6 +28,8 @@ pub struct Staged<'a> {
     pub draft: Draft<'a>,
     /// The write without the carried local values on which a rule has decided. A kept value gives way to what this has.
     pub without_local: Json<'a>,
+    /// A rule with `keep: Never` that took out a local value which the write carried along.
+    pub cut_by: Option<RuleId>,
     /// What policies in audit mode would have kept.
     pub audited: Vec<Kept<'a>>,
     pub failures: Vec<Failure>,
@@ -42,7 +44,8 @@ pub fn run<'a>(
     observed: &Json<'a>,
 ) -> Staged<'a> {
     let (draft, without_local) = (Draft::new(written.clone()), written.clone());
-    let staged = Staged { draft, without_local, audited: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
+    let staged =
+        Staged { draft, without_local, cut_by: None, audited: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
     let merge = Merge::new(evidence, manifest, observed.clone(), []);
     let mut stages = Stages { plan, evidence, written, observed, merge, waiting: Vec::new(), staged };
     stages.keep_trusted_annotations();
@@ -184,16 +187,20 @@ impl<'s, 'a> Stages<'s, '_, 'a> {
 
     fn take_back_what_is_forbidden(&mut self, manifest: &Manifest<'a>) {
         let (facts, forbidden) = (&self.evidence.facts, self.plan.forbidden(self.evidence.facts.write));
-        let Staged { draft, without_local, failures, .. } = &mut self.staged;
+        let Staged { draft, without_local, failures, cut_by, .. } = &mut self.staged;
         for rule in forbidden.ids() {
             let effort = self.plan.context.effort;
             let take_back = |body| {
-                effort.spend_on(|budget| forbidden.take_back(rule, [body, self.written], manifest, facts, budget))
+                let rest =
+                    effort.spend_on(|budget| forbidden.take_back(rule, [body, self.written], manifest, facts, budget));
+                rest.map(|rest| without_leftovers(rest, body, facts))
             };
             match take_back(&draft.body).and_then(|body| Ok((body, take_back(without_local)?))) {
                 Ok((body, without)) => {
                     draft.give_way(facts, body, &never::why(rule));
-                    *without_local = without;
+                    if std::mem::replace(without_local, without) != *without_local {
+                        *cut_by = Some(rule.clone());
+                    }
                 }
                 Err(Exhausted) => {
                     let denies = self.plan.policies.iter().any(|policy| policy.id() == *rule && policy.denies_on_error);

@@ -12,12 +12,15 @@ use crate::retain::merge::draft::{Findings, Kept};
 use crate::retain::ownership::settle::Settling;
 use crate::retain::ownership::style::Style;
 use crate::retain::plan::Plan;
-use crate::retain::plan::problems::Warning;
+use crate::retain::plan::problems::{Failure, Warning};
 use crate::retain::plan::stages;
+use crate::retain::rule::policy::ScriptError;
 use crate::retain::validity::check::{Checked, Trial, Validity};
 use crate::retain::write::Write;
 
 const MAX_WARNINGS_OF_A_KIND: usize = 5;
+const CUT_TOO_MUCH: &str = "the API server refuses this write once keep: Never has taken its fields out. Undo the local \
+                            changes that need them, or correct the manifest";
 
 #[derive(Clone, Copy, Default)]
 pub struct SyncOptions<'o, 'a> {
@@ -50,8 +53,12 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
 
     // 3. Run the rules, and let kept values give way that would get the write refused.
     let mut staged = stages::run(&plan, evidence, &manifest, &desired.body, &observed);
-    let trial = Trial { facts, without_local: &staged.without_local };
+    let trial = Trial { facts, without_local: &staged.without_local, cut_by: staged.cut_by.as_ref() };
     trial.give_way(&mut staged.draft, options.checked);
+    if let Some(rule) = trial.cut_by.filter(|_| options.checked == Some(&Checked::ManifestRefused)) {
+        // The API server's own 422 would make Flux's `force` delete the object.
+        staged.failures.push(Failure { policy: rule.to_string(), error: ScriptError::new(CUT_TOO_MUCH), denies: true });
+    }
 
     // 4. Write the next baseline, and make `managedFields` follow the kept values.
     let WithBaseline { body, warning } =

@@ -197,3 +197,39 @@ fn a_conflict_stays_marked_when_its_rule_gets_an_item_key() {
     assert_eq!(reviewed.result["spec"]["list"], backups("db:b:1"));
     assert!(keyed.baseline().contains("heldBack"));
 }
+
+#[test]
+fn a_catch_all_route_stays_last_and_routes_are_never_emptied_by_both_sides() {
+    let service = |http: &Value| object("networking.istio.io/v1", "VirtualService", json!({"spec": {"http": http}}));
+    let route = |path: &str| match path {
+        "*" => json!({"timeout": "1s"}),
+        _ => json!({"match": [{"uri": {"prefix": path}}]}),
+    };
+    for (story, is_a_conflict) in
+        [(["a", "a *", "a b", "a b *"], false), (["a", "a b", "* ", "b *"], false), (["a b", "a", "b", "a"], true)]
+    {
+        let story = story.map(|routes| Value::from_iter(routes.split_whitespace().map(route)));
+        let first = assert_merges(&json!({"path": "spec.http"}), service, story.each_ref());
+        assert_eq!(!first.held_back.is_empty(), is_a_conflict, "{story:?}");
+    }
+}
+
+#[test]
+fn an_empty_label_can_be_removed_here_and_another_spelling_is_no_conflict() {
+    let rule = json!({"path": "spec"});
+    let placed = |selector: &Value| widget(json!({"nodeSelector": selector}));
+    let (both, one) = (json!({"gpu": "", "zone": "a"}), json!({"zone": "a"}));
+    assert_merges(&rule, placed, [&both, &one, &json!({"gpu": "", "zone": "b"}), &json!({"zone": "b"})]);
+
+    let sized = |size: &Value| widget(json!({"size": size}));
+    let first = assert_merges(&rule, sized, [&json!("1Gi"), &json!("2Gi"), &json!("2048Mi"), &json!("2048Mi")]);
+    assert!(first.held_back.is_empty() && first.reverted.is_empty());
+}
+
+#[test]
+fn a_label_with_dots_can_be_a_key() {
+    let rule = json!({"path": "spec.list[*].days", "itemKey": ["labels.app.io/name"]});
+    let item = |days: u8, bucket: &str| json!([{"labels": {"app.io/name": "db"}, "days": days, "bucket": bucket}]);
+    let first = assert_merges(&rule, listing, [&item(7, "a"), &item(1, "a"), &item(7, "b"), &item(1, "b")]);
+    assert_eq!(first.kept, ["p0 spec.list[?@.labels['app.io/name']=='db'].days overridden"]);
+}

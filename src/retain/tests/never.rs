@@ -91,3 +91,36 @@ fn no_command_calls_such_a_field_kept() {
     });
     assert_eq!(rows, [("hostPID".to_owned(), false), ("hostname".to_owned(), true)]);
 }
+
+#[test]
+fn a_field_of_an_items_key_takes_the_whole_item_with_it() {
+    let tolerating = |keys: &[&str]| {
+        pod(json!({"tolerations": Vec::from_iter(keys.iter().map(|key| json!({"key": key, "operator": "Exists"})))}))
+    };
+    let rules = json!([{"path": "spec"}, never("spec.template.spec.tolerations[*].key")]);
+    // A toleration without its key would tolerate every taint.
+    for here in [&["spot", "gpu"][..], &["gpu"]] {
+        assert_synced(&rules, [&tolerating(&["spot"]), &tolerating(here), &tolerating(&["spot"])]);
+    }
+
+    let route = |name: &str| json!({"name": name, "route": [{"destination": {"host": name}}]});
+    let service = |http: Value| object("networking.istio.io/v1", "VirtualService", json!({"spec": {"http": http}}));
+    let rules = json!([{"path": "spec"}, never("spec.http[*].route[*].destination.host")]);
+    let hub = service(json!([route("shop")]));
+    assert_synced(&rules, [&hub, &service(json!([route("mine"), route("shop")])), &hub]);
+}
+
+#[test]
+fn it_leaves_no_mount_without_its_volume_and_no_container_without_its_image() {
+    let app = json!({"name": "app", "image": "app:1"});
+    let mounting = json!({"name": "app", "image": "app:1", "volumeMounts": [{"name": "host", "mountPath": "/host"}]});
+    for (path, here) in [
+        ("volumes", json!({"containers": [mounting], "volumes": [{"name": "host", "hostPath": {"path": "/"}}]})),
+        ("containers[*].image", json!({"containers": [app, {"name": "debug", "image": "debug:1"}]})),
+    ] {
+        let never = never(&format!("spec.template.spec.{path}"));
+        for rules in [json!([never]), json!([{"path": "spec"}, never])] {
+            assert_synced(&rules, [&pod(json!({})), &pod(here.clone()), &pod(json!({}))]);
+        }
+    }
+}

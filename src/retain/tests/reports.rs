@@ -88,7 +88,10 @@ fn a_keep_line_that_is_there_already_is_not_advised() {
         edited(routes(json!([first, second("mine")])), &[hubs, ("me", LATE, json!({"f:spec": {"f:routes": {}}}))]);
     let mut case = Case::new(routes(json!([first])), observed);
     case.previous = Some(routes(json!([first, second("b")])));
-    assert_eq!(case.review().remedies, [Remedy::Nothing("the hub removed what holds it".into())]);
+    assert_eq!(
+        case.review().remedies,
+        [Remedy::Nothing("the hub has removed its item, or has it under another key".into())]
+    );
 }
 
 #[test]

@@ -13,6 +13,7 @@ use crate::object::{FieldPath, Fingerprint, Json, Object, RESOURCE_VERSION, SET_
 use crate::retain::merge::draft::{Draft, Kept};
 use crate::retain::ownership::Facts;
 use crate::retain::ownership::settle::Settling;
+use crate::retain::rule::RuleId;
 use crate::retain::rule::decide::Origin;
 use crate::retain::rule::settings::Settings;
 use crate::retain::write::content::changes_content;
@@ -89,17 +90,20 @@ pub enum Validity {
 pub struct Trial<'t, 'w, 'a> {
     pub facts: &'t Facts<'w, 'a>,
     pub without_local: &'t Json<'a>,
+    /// A rule with `keep: Never` that has changed the write itself.
+    pub cut_by: Option<&'t RuleId>,
 }
 
 impl<'a> Trial<'_, '_, 'a> {
-    /// A merge needs a check if a user's rule has kept something and the stored object would change.
+    /// A merge needs a check if a user's rule has kept or cut something and the stored object would change.
     pub fn validity(
         &self,
         Settling { result, observed, .. }: Settling<'_, 'a>,
         kept: &[Kept<'a>],
         settings: &Settings,
     ) -> Validity {
-        if kept.iter().all(|kept| kept.rule.is_builtin()) || !changes_content(result, observed) {
+        let is_the_syncers_own = self.cut_by.is_none() && kept.iter().all(|kept| kept.rule.is_builtin());
+        if is_the_syncers_own || !changes_content(result, observed) {
             Validity::NeedsNoCheck
         } else if settings.skips_checks {
             Validity::Unchecked

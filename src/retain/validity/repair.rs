@@ -3,19 +3,12 @@
 //! A kept mount brings its volume, and a request gives way together with its limit. Whether the rest is valid is for
 //! `check` to ask.
 
-mod pod;
-
-use std::collections::HashSet;
-
-use crate::object::{FieldPath, Json, ListKey};
+use crate::object::{FieldPath, Json};
 use crate::retain::merge::draft::Draft;
 use crate::retain::ownership::Facts;
 use crate::retain::rule::RuleId;
-use crate::schema::{CONTAINER_LISTS, Node};
-
-/// Takes a merged struct and the hub's, and returns the merged one with as few of the hub's values put back as make it
-/// valid.
-type Repair = for<'a> fn(&Json<'a>, &Json<'a>) -> Json<'a>;
+use crate::schema::Node;
+use crate::schema::pod_repairs::{self as pod, Repair, each_container, missing_volumes, name};
 
 const UNFIT_RESOURCES: &str = "requests and limits would not fit each other";
 
@@ -70,6 +63,18 @@ pub fn repair<'a>(
     }
 }
 
+/// `body` without the mounts and containers that `keep: Never` has left invalid. It was `before` until then.
+pub fn without_leftovers<'a>(body: Json<'a>, before: &Json<'a>, facts: &Facts<'_, 'a>) -> Json<'a> {
+    let mut pods = Vec::new();
+    if body != *before {
+        find_pods(&FieldPath::default(), facts.schema.root(), &body, facts, &mut pods);
+    }
+    pods.iter().fold(body, |body, path| {
+        let pod = path.find(&body).zip(path.find(before)).map(|(now, before)| pod::without_leftovers(now, before));
+        pod.and_then(|pod| path.replace(&body, pod)).unwrap_or(body)
+    })
+}
+
 /// An item with no key may stand elsewhere in the hub's list, so a pod template inside one is left alone.
 fn find_pods<'a>(
     path: &FieldPath<'a>,
@@ -91,32 +96,4 @@ fn find_pods<'a>(
     for (index, item) in items.iter().enumerate().filter(|(_, item)| !key.of(item).is_none()) {
         find_pods(&path.item(index, item, &key), node.item(), item, facts, found);
     }
-}
-
-fn each_container<'a>(merged: &Json<'a>, written: &Json<'a>, repair: Repair) -> Json<'a> {
-    CONTAINER_LISTS.into_iter().filter(|list| !items(merged, list).is_empty()).fold(merged.clone(), |pod, list| {
-        let partners = ListKey::new(["name"]).partners(items(merged, list), items(written, list));
-        let repaired = items(merged, list).iter().zip(partners).map(|(container, written)| match written {
-            Some(written) if written != container => repair(container, written),
-            _ => container.clone(),
-        });
-        pod.with(&[list], Some(Json::List(repaired.collect())))
-    })
-}
-
-/// A StatefulSet's claim templates are volumes too.
-fn missing_volumes(pod: &Json<'_>, claims: Option<&Json<'_>>) -> HashSet<String> {
-    let claims = Json::items_of(claims).iter().filter_map(|claim| claim.str_at(&["metadata", "name"]));
-    let present: HashSet<_> = items(pod, "volumes").iter().filter_map(name).chain(claims).collect();
-    let containers = CONTAINER_LISTS.iter().flat_map(|list| items(pod, list));
-    let mounts = containers.flat_map(|one| items(one, "volumeMounts").iter().chain(items(one, "volumeDevices")));
-    mounts.filter_map(name).filter(|name| !present.contains(name)).map(str::to_owned).collect()
-}
-
-fn items<'j, 'a>(parent: &'j Json<'a>, list: &str) -> &'j [Json<'a>] {
-    parent.items_at(&[list])
-}
-
-fn name<'j>(item: &'j Json<'_>) -> Option<&'j str> {
-    item.str_at(&["name"])
 }

@@ -1,12 +1,15 @@
-//! Conflicts in a pod that are repaired one name, resource or label at a time.
+//! What the API server demands of a pod, and how one that is merged from two versions is made to meet that.
 
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
-use super::{items, name};
+use super::CONTAINER_LISTS;
 use crate::object::quantity::Quantity;
 use crate::object::{Json, ListKey};
-use crate::schema::CONTAINER_LISTS;
+
+/// Takes a merged struct and the hub's, and returns the merged one with as few of the hub's values put back as make it
+/// valid.
+pub type Repair = for<'a> fn(&Json<'a>, &Json<'a>) -> Json<'a>;
 
 const LABELS: &[&str] = &["template", "metadata", "labels"];
 
@@ -125,4 +128,56 @@ pub fn in_observed_order<'a>(volumes: Vec<Json<'a>>, observed: Option<&Json<'a>>
         Some(order) => Json::List(order.into_iter().filter_map(|at| volumes.get(at)).cloned().collect()),
         None => Json::List(volumes.into()),
     }
+}
+
+/// `pod` without what cannot stand since fields were taken out of `before`: the mounts of a volume that went, and a
+/// container that has lost its image.
+pub fn without_leftovers<'a>(pod: &Json<'a>, before: &Json<'a>) -> Json<'a> {
+    let gone = &missing_volumes(pod, None) - &missing_volumes(before, None);
+    let without = |parent: &Json<'a>, list: &'static str, rest: Vec<Json<'a>>| match rest == items(parent, list) {
+        true => parent.clone(),
+        false => parent.with(&[list], (!rest.is_empty()).then(|| Json::List(rest.into()))),
+    };
+    let without_mounts = |container: &Json<'a>| {
+        ["volumeMounts", "volumeDevices"].into_iter().fold(container.clone(), |container, list| {
+            let stays = |mount: &&Json<'a>| name(mount).is_none_or(|name| !gone.contains(name));
+            without(&container, list, items(&container, list).iter().filter(stays).cloned().collect())
+        })
+    };
+    CONTAINER_LISTS.into_iter().fold(pod.clone(), |pod, list| {
+        let earlier = ListKey::new(["name"]).partners(items(&pod, list), items(before, list));
+        let stays = |(now, earlier): &(&Json<'a>, Option<&Json<'a>>)| {
+            now.get("image").is_some() || earlier.is_none_or(|earlier| earlier.get("image").is_none())
+        };
+        let rest = items(&pod, list).iter().zip(earlier).filter(stays).map(|(now, _)| without_mounts(now)).collect();
+        without(&pod, list, rest)
+    })
+}
+
+pub fn each_container<'a>(merged: &Json<'a>, written: &Json<'a>, repair: Repair) -> Json<'a> {
+    CONTAINER_LISTS.into_iter().filter(|list| !items(merged, list).is_empty()).fold(merged.clone(), |pod, list| {
+        let partners = ListKey::new(["name"]).partners(items(merged, list), items(written, list));
+        let repaired = items(merged, list).iter().zip(partners).map(|(container, written)| match written {
+            Some(written) if written != container => repair(container, written),
+            _ => container.clone(),
+        });
+        pod.with(&[list], Some(Json::List(repaired.collect())))
+    })
+}
+
+/// A StatefulSet's claim templates are volumes too.
+pub fn missing_volumes(pod: &Json<'_>, claims: Option<&Json<'_>>) -> HashSet<String> {
+    let claims = Json::items_of(claims).iter().filter_map(|claim| claim.str_at(&["metadata", "name"]));
+    let present: HashSet<_> = items(pod, "volumes").iter().filter_map(name).chain(claims).collect();
+    let containers = CONTAINER_LISTS.iter().flat_map(|list| items(pod, list));
+    let mounts = containers.flat_map(|one| items(one, "volumeMounts").iter().chain(items(one, "volumeDevices")));
+    mounts.filter_map(name).filter(|name| !present.contains(name)).map(str::to_owned).collect()
+}
+
+fn items<'j, 'a>(parent: &'j Json<'a>, list: &str) -> &'j [Json<'a>] {
+    parent.items_at(&[list])
+}
+
+pub fn name<'j>(item: &'j Json<'_>) -> Option<&'j str> {
+    item.str_at(&["name"])
 }
