@@ -1,4 +1,4 @@
-//! The whole server: over TLS beside nginx, and through the API server beside a MutatingAdmissionPolicy.
+//! The whole server: over TLS beside nginx, and through the API server beside a webhook that does no work.
 //! Run it with `benches/run server`.
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::string_slice, clippy::unwrap_used)]
@@ -7,7 +7,7 @@
 #[path = "../tests/e2e/support/mod.rs"]
 mod support;
 
-use std::net::{SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 use std::time::Instant;
 
@@ -102,8 +102,9 @@ fn in_steady_state(mut review: Value, webhook: &Webhook) -> Value {
     review
 }
 
-/// Starts a webhook for one namespace. As in a real install, it is behind a Service and is called over HTTP/1.1.
-fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
+/// Registers a webhook for one namespace, and returns the address, certificate and key that it must have. As in a real
+/// install, it is behind a Service and is called over HTTP/1.1.
+fn register(cluster: &Cluster, namespace: &str) -> [String; 3] {
     let port = free_port();
     let service = json!({
         "apiVersion": "v1",
@@ -126,6 +127,18 @@ fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
         .send("POST", WEBHOOKS, &json!({"metadata": {"name": namespace}, "webhooks": [webhook]}))
         .unwrap()
         .json();
+    [address, certificate, key]
+}
+
+/// The floor: a webhook that answers each review with the same operation.
+fn fixed_operation_for(cluster: &Cluster, namespace: &str) {
+    let [address, certificate, key] = register(cluster, namespace);
+    let patch = |_: &[u8]| json!([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {RESTARTED_AT: STAMP}}]);
+    plain_webhook::start(TcpListener::bind(address).unwrap(), &certificate, &key, patch);
+}
+
+fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
+    let [address, certificate, key] = register(cluster, namespace);
     Webhook::start(&[&["--listen", &address, "--tls-cert", &certificate, "--tls-key", &key], flags].concat())
 }
 
@@ -147,7 +160,8 @@ fn through_the_api_server() {
     let pause = cluster.folder.write("paused.json", pause.to_string());
     let checking =
         webhook_for(&cluster, "checked", &["--policy", &pause, "--kubeconfig", &cluster.kubeconfig, "--no-events"]);
-    let _webhooks = [webhook_for(&cluster, "idle", &["--syncer=none"]), webhook_for(&cluster, "webhook", &[])];
+    let _webhook = webhook_for(&cluster, "webhook", &[]);
+    fixed_operation_for(&cluster, "floor");
 
     let stamp = format!("{{'{RESTARTED_AT}': oldObject.spec.template.metadata.annotations['{RESTARTED_AT}']}}");
     let keep = format!("[JSONPatch{{op: 'add', path: '/spec/template/metadata/annotations', value: {stamp}}}]");
@@ -175,7 +189,7 @@ fn through_the_api_server() {
         let metadata = json!({"namespace": namespace, "resourceVersion": null, "managedFields": null});
         merged(template.clone(), json!({"metadata": metadata, "spec": {"minReadySeconds": number % 500}}))
     };
-    let namespaces = ["none", "policy", "idle", "webhook", "checked"];
+    let namespaces = ["none", "policy", "floor", "webhook", "checked"];
     for namespace in namespaces {
         cluster.kubectl(&format!("create namespace {namespace}"));
         hub.create(&write(namespace, 0));
@@ -193,20 +207,16 @@ fn through_the_api_server() {
             let start = Instant::now();
             let reply = hub.send("PUT", &path_of(&write), &write).unwrap();
             times.extend((number > 200).then(|| start.elapsed().as_secs_f64() * 1000.0));
-            assert_eq!(
-                stamp_of(&reply.json()).is_string(),
-                ["policy", "webhook", "checked"].contains(namespace),
-                "{namespace}"
-            );
+            assert_eq!(stamp_of(&reply.json()).is_string(), *namespace != "none", "{namespace}");
         }
     }
     assert_eq!(checking.metric(&["checks_total", "valid"]), 1700.0);
-    let [none, policy, idle, webhook, checked] = times.map(median);
+    let [none, policy, floor, webhook, checked] = times.map(median);
     println!(
         "\n| Admission | Median update, ms |\n|---|---|\n| None | {none:.2} |\n| MutatingAdmissionPolicy | {policy:.2} |"
     );
-    println!("| A webhook that patches nothing | {idle:.2} |");
-    println!("| kube-retain | {webhook:.2}, which is {:.2} times the policy's |", webhook / policy);
+    println!("| A webhook that returns one fixed operation | {floor:.2} |");
+    println!("| kube-retain | {webhook:.2}, which is {:.2} times that |", webhook / floor);
     println!("| kube-retain, for a release whose merge is checked | {checked:.2} |");
 }
 

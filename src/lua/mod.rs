@@ -10,6 +10,8 @@ mod sandbox;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use mlua::chunk::ChunkMode;
 use mlua::{Function, Table, Value};
 
@@ -30,16 +32,19 @@ const MAX_CAUSE_CHARS: usize = 160;
 /// A script that is known to load.
 pub struct LuaScript {
     bytecode: Vec<u8>,
+    /// The globals that it can reach. To copy them all would take longer than most scripts do.
+    globals: Option<Vec<String>>,
     names_managed_fields: bool,
     stopwatch: Stopwatch,
 }
 
 impl LuaScript {
     pub fn compile(source: &str) -> Result<Self, ScriptError> {
-        let compiled = Sandbox::with(Limits::CpuTime, |sandbox, globals| {
+        let compiled = Sandbox::with(Limits::CpuTime, None, |sandbox, globals| {
             let chunk = sandbox.lua.load(source).set_name(format!("={CHUNK}")).set_mode(ChunkMode::Text);
             let script = Self {
                 bytecode: chunk.into_function()?.dump(false),
+                globals: globals_named_in(source, &globals),
                 names_managed_fields: source.contains("managedFields"),
                 stopwatch: Stopwatch::default(),
             };
@@ -70,11 +75,14 @@ impl Script for LuaScript {
             }
         };
         let result = match effort {
-            Effort::Full => self.stopwatch.measure(|| Sandbox::with(Limits::WallTime, call_retain)),
-            Effort::Brief { ran_out } => Sandbox::with(Limits::Brief, call_retain).inspect_err(|_| {
-                self.stopwatch.note_failed_brief_run();
-                ran_out.set(true);
-            }),
+            Effort::Full => {
+                self.stopwatch.measure(|| Sandbox::with(Limits::WallTime, self.globals.as_deref(), call_retain))
+            }
+            Effort::Brief { ran_out } => Sandbox::with(Limits::Brief, self.globals.as_deref(), call_retain)
+                .inspect_err(|_| {
+                    self.stopwatch.note_failed_brief_run();
+                    ran_out.set(true);
+                }),
         };
         result.map_err(describe)
     }
@@ -86,6 +94,13 @@ impl Script for LuaScript {
     fn pace(&self) -> Pace {
         self.stopwatch.pace()
     }
+}
+
+/// `None` for a script that can reach a global without naming it.
+fn globals_named_in(source: &str, all: &Table) -> Option<Vec<String>> {
+    let words = BTreeSet::from_iter(source.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+    let named = words.iter().filter(|word| all.contains_key(**word).unwrap_or(true)).map(ToString::to_string);
+    (!words.contains("_G") && !words.contains("require")).then(|| named.collect())
 }
 
 /// Boils an error with its traceback down to the script's line and one line of cause.

@@ -248,7 +248,7 @@ local function copy(original)
   return new
 end
 
-return function()
+local function everything()
   local globals = copy(_G)
   local loaded = { _G = globals, math = copy(math), os = copy(os), string = copy(string), table = copy(table) }
   for name, library in pairs(loaded) do
@@ -258,7 +258,23 @@ return function()
   function globals.require(name)
     return loaded[name] or error("module " .. toText(name) .. " not found", 2)
   end
-  stringMethods.__index, sortDepth, openPcalls = loaded.string, 0, 0
-  math.randomseed(0)
+  return globals
+end
+
+local function only(names)
+  local globals = {}
+  for _, name in ipairs(names) do
+    local value = _G[name]
+    globals[name] = type(value) == "table" and copy(value) or value
+  end
+  return globals
+end
+
+return function(names)
+  local globals = names and only(names) or everything()
+  stringMethods.__index, sortDepth, openPcalls = globals.string or string, 0, 0
+  if globals.math then
+    math.randomseed(0)
+  end
   return globals
 end

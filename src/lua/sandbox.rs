@@ -29,11 +29,15 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Starts the clock, and gives `work` an interpreter with new globals.
-    pub fn with<T>(limits: Limits, work: impl FnOnce(&Self, Table) -> mlua::Result<T>) -> mlua::Result<T> {
+    /// Starts the clock, and gives `work` an interpreter with new globals: all, or those that are named.
+    pub fn with<T>(
+        limits: Limits,
+        names: Option<&[String]>,
+        work: impl FnOnce(&Self, Table) -> mlua::Result<T>,
+    ) -> mlua::Result<T> {
         let sandbox = IDLE.take().map_or_else(Self::new, Ok)?;
         limits::start(limits);
-        let result = work(&sandbox, sandbox.new_globals.call(())?)?;
+        let result = work(&sandbox, sandbox.new_globals.call(names)?)?;
         if sandbox.lua.used_memory() <= MAX_IDLE_MEMORY {
             IDLE.set(Some(sandbox));
         }

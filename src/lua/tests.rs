@@ -270,6 +270,15 @@ fn nothing_that_a_script_does_shows_in_the_next_run() {
         math.randomseed(7)";
     assert_eq!(run(&format!("{meddling} assert(('').extra)"), json!({}), json!({})).denial, None);
     assert_eq!(value_of(probe), before);
+
+    // A script with no `_G` and no `require` gets only the globals that it names.
+    let source =
+        "function Retain(d) d.seen = tostring(seen) .. tostring(('').extra) .. ('a'):upper() .. math.random(1e9)
+        seen, string.extra, math.random = 1, 1, nil return d end";
+    let script = LuaScript::compile(source).unwrap();
+    let seen = || script.run(&Json::empty_map(), &Json::empty_map(), Effort::Full).unwrap().to_string();
+    let first = seen();
+    assert!(first.contains("nilnilA") && seen() == first, "{first}");
 }
 
 #[test]

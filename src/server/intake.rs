@@ -108,8 +108,8 @@ impl Deadline {
 /// A whole body, which counts against the pools for as long as it lives.
 #[derive(Default)]
 pub struct Received {
-    pub bytes: Vec<u8>,
-    reservation: Option<OwnedSemaphorePermit>,
+    pub bytes: Bytes,
+    _reservation: Option<OwnedSemaphorePermit>,
 }
 
 pub struct Intake {
@@ -141,25 +141,26 @@ impl Intake {
         if declared > Some(MAX_BYTES) {
             return Err(Refusal::TooLarge);
         }
-        let mut received = Received::default();
-        let mut reserved_at = None;
-        while let Some(chunk) = self.next_chunk_in_time(body, reserved_at, received.bytes.len()).await? {
-            let size = received.bytes.len() + chunk.len();
+        let (mut bytes, mut reservation, mut reserved_at) = (Vec::new(), None, None);
+        while let Some(chunk) = self.next_chunk_in_time(body, reserved_at, bytes.len()).await? {
+            let size = bytes.len() + chunk.len();
             if size > MAX_BYTES {
                 return Err(Refusal::TooLarge);
             }
-            if size > received.reservation.as_ref().map_or(UNCOUNTED_BYTES, OwnedSemaphorePermit::num_permits) {
+            if size > reservation.as_ref().map_or(UNCOUNTED_BYTES, OwnedSemaphorePermit::num_permits) {
                 let whole =
                     declared.unwrap_or(if size <= MODERATE_BYTES { MODERATE_BYTES } else { MAX_BYTES }).max(size);
                 let _seat = self.waiting_room.try_acquire().map_err(|_| Refusal::Busy)?;
                 let pool = if whole <= MODERATE_BYTES { &self.moderate } else { &self.large };
-                received.reservation = Some(deadline.acquire(pool, whole).await?);
-                received.bytes.reserve_exact(whole - received.bytes.len());
+                reservation = Some(deadline.acquire(pool, whole).await?);
+                bytes.reserve_exact(whole - bytes.len());
                 reserved_at = Some(Instant::now());
+            } else if declared == Some(chunk.len()) && body.is_end_stream() {
+                return Ok(Received { bytes: chunk, _reservation: None });
             }
-            received.bytes.extend_from_slice(&chunk);
+            bytes.extend_from_slice(&chunk);
         }
-        Ok(received)
+        Ok(Received { bytes: bytes.into(), _reservation: reservation })
     }
 
     async fn next_chunk_in_time(

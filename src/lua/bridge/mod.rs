@@ -6,7 +6,7 @@
 mod receive;
 mod restore;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use mlua::{Error, Lua, Result, Table, Value};
 use serde_json::Number;
@@ -27,7 +27,7 @@ pub struct Bridge<'l, 'a> {
 
 impl<'l, 'a> Bridge<'l, 'a> {
     pub fn new(lua: &'l Lua) -> Result<Self> {
-        let inputs = Inputs { roots: Vec::new(), origins: HashMap::with_capacity(64), large_numbers: HashMap::new() };
+        let inputs = Inputs { roots: Vec::new(), origins: BTreeMap::new(), large_numbers: HashMap::new() };
         Ok(Self { lua, inputs, sent_tables: lua.create_table_with_capacity(64, 0)? })
     }
 
@@ -64,7 +64,7 @@ impl<'l, 'a> Bridge<'l, 'a> {
         let table = self.lua.create_table_with_capacity(json.items().len(), json.entries().len())?;
         self.inputs.origins.insert(table.to_pointer(), json.clone());
         let tables_sent = self.inputs.origins.len();
-        self.sent_tables.raw_seti(tables_sent, &table)?;
+        self.sent_tables.raw_set(tables_sent, &table)?;
         if tables_sent.is_multiple_of(TABLES_PER_MEMORY_CHECK) && self.lua.used_memory() > limits::memory() {
             return Err(Error::MemoryError(String::new()));
         }
@@ -76,7 +76,7 @@ impl<'l, 'a> Bridge<'l, 'a> {
             }
         }
         for (index, item) in restore::without_nulls(json).enumerate() {
-            table.raw_seti(index + 1, self.send_value(item)?)?;
+            table.raw_set(index + 1, self.send_value(item)?)?;
         }
         Ok(table)
     }

@@ -47,6 +47,10 @@ impl<'i, 'a> Receiver<'i, 'a> {
         if entries.is_empty() && items.is_empty() {
             return Ok(self.empty_table(origin));
         }
+        let is_as_it_was = |(key, value): &(Text<'a>, Received<'a>)| value.is_some() && was.get(key) == value.as_ref();
+        if items.is_empty() && entries.len() == was.entries().len() && entries.iter().all(is_as_it_was) {
+            return Ok(Some(was.clone()));
+        }
         let json = if items.is_empty() {
             let entries = entries.into_iter().filter_map(|(key, value)| Some((key, value?)));
             restore::map_with_nulls(entries, was)

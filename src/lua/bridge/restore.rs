@@ -1,6 +1,6 @@
 //! Puts back what Lua cannot hold: nulls, large integers, and whether an empty table is a map or a list.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 
 use serde_json::Number;
@@ -19,7 +19,7 @@ pub type Empties<'a> = HashMap<Vec<Text<'a>>, Json<'a>>;
 /// What went into Lua.
 pub struct Inputs<'a> {
     pub roots: Vec<Json<'a>>,
-    pub origins: HashMap<Address, Json<'a>>,
+    pub origins: BTreeMap<Address, Json<'a>>,
     /// The numbers that a double cannot hold exactly, by the bits of the nearest one.
     pub large_numbers: HashMap<u64, Number>,
 }

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use serde::ser::{Error, Serialize, Serializer};
+use serde::ser::{Serialize, Serializer};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::Json;
+use super::{Json, raw};
 
 impl<'a> Json<'a> {
     pub fn from_value(value: &'a Value) -> Self {
@@ -60,7 +59,7 @@ impl Serialize for Json<'_> {
             Self::String(text) => text.serialize(serializer),
             Self::List(items) => serializer.collect_seq(items.iter()),
             Self::Map(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),
-            Self::Raw(text) => serde_json::from_str::<&RawValue>(text).map_err(S::Error::custom)?.serialize(serializer),
+            Self::Raw(text) => raw::write(text, serializer),
         }
     }
 }

@@ -6,6 +6,7 @@
 mod convert;
 mod layout;
 mod parse;
+mod raw;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -41,8 +42,11 @@ impl<'a> Json<'a> {
 
     fn map_from_end_of(entries: &mut Vec<(Text<'a>, Self)>, start: usize) -> Self {
         let own = entries.get_mut(start..).unwrap_or_default();
-        own.sort_by(|a, b| order(&a.0, &b.0));
-        if own.array_windows().all(|[a, b]| a.0 != b.0) {
+        let is_in_order = own.is_sorted_by(|a, b| order(&a.0, &b.0).is_lt());
+        if !is_in_order {
+            own.sort_by(|a, b| order(&a.0, &b.0));
+        }
+        if is_in_order || own.array_windows().all(|[a, b]| a.0 != b.0) {
             return Self::Map(entries.drain(start..).collect());
         }
         let mut last_of_each = Vec::with_capacity(own.len());

@@ -6,9 +6,8 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
-use serde_json::value::RawValue;
 
-use super::{Json, Layout, Text};
+use super::{Json, Layout, Text, raw};
 
 /// A deeper map or list stays text, which bounds every recursion over a tree.
 pub const MAX_DEPTH: usize = 160;
@@ -22,7 +21,8 @@ impl<'a> Json<'a> {
         let mut deserializer = serde_json::Deserializer::from_str(text);
         // serde_json passes over a raw value without recursion, so `MAX_DEPTH` is limit enough.
         deserializer.disable_recursion_limit();
-        let value = ValueSeed { layout, depth: 0, open: &mut Vec::with_capacity(32) }.deserialize(&mut deserializer)?;
+        let open = &mut Vec::with_capacity((text.len() / 64).clamp(16, 128));
+        let value = ValueSeed { layout, depth: 0, open }.deserialize(&mut deserializer)?;
         deserializer.end().map(|()| value)
     }
 
@@ -68,7 +68,7 @@ impl<'a> DeserializeSeed<'a> for ValueSeed<'_, 'a> {
         if !matches!(self.layout, Layout::Text) && self.depth <= MAX_DEPTH {
             return deserializer.deserialize_any(self);
         }
-        let text = Json::Raw(<&RawValue>::deserialize(deserializer)?.get());
+        let text = Json::Raw(raw::read(deserializer)?);
         Ok(if matches!(self.layout, Layout::Text) || text.is_unread_container() { text } else { text.expanded() })
     }
 }

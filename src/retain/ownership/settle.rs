@@ -166,11 +166,11 @@ impl<'a> Facts<'_, 'a> {
         let mut rebuilt = Rebuilt::default();
         for (number, entry) in self.entries.iter().enumerate() {
             let set = edits.remove(&number).unwrap_or_else(|| entry.written_set().cloned());
-            let has_same_set = match (&set, entry.observed_set()) {
+            let has_same_set = || match (&set, entry.observed_set()) {
                 (Some(set), Some(observed)) => is_same_set(set, observed),
                 (set, observed) => set.is_none() && observed.is_none(),
             };
-            let json = if has_same_set && (entry_time == EntryTime::AsObserved || !entry.has_new_time()) {
+            let json = if (entry_time == EntryTime::AsObserved || !entry.has_new_time()) && has_same_set() {
                 entry.observed.cloned()
             } else {
                 rebuilt.altered.push(number);

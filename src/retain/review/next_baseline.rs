@@ -23,7 +23,7 @@ use crate::schema::size::{MAX_STORED_BYTES, stored_bytes};
 /// Room for what is added after our review, such as a ReplicaSet's own annotations beside its Deployment's.
 const SPARE_ANNOTATION_BYTES: usize = 1 << 10;
 const SPARE_OBJECT_BYTES: usize = 32 << 10;
-/// Such an object leaves room in etcd for any baseline, and need not be measured.
+/// Such an object leaves room for any baseline, and need not be measured.
 const SMALL_OBJECT_BYTES: usize = 64 << 10;
 
 pub struct WithBaseline<'a> {
@@ -115,9 +115,12 @@ pub fn with_our_entries<'a>(
 
 /// How many bytes a baseline may have without making the object too large for the API server or for etcd.
 pub fn room_for_baseline<'a>(body: &Json<'a>, facts: &Facts<'_, 'a>) -> usize {
+    if body.bytes() + facts.write.desired.managed_fields.as_ref().map_or(0, Json::bytes) < SMALL_OBJECT_BYTES {
+        return MAX_ANNOTATION_BYTES - SMALL_OBJECT_BYTES - SPARE_ANNOTATION_BYTES;
+    }
     let rest = body.with_annotation(BASELINE, None);
     let in_annotations = rest.at(ANNOTATIONS).map_or(0, annotation_bytes) + BASELINE.len() + SPARE_ANNOTATION_BYTES;
-    let in_body = if rest.bytes() < SMALL_OBJECT_BYTES { 0 } else { stored_bytes(facts.schema.root(), &rest) };
+    let in_body = stored_bytes(facts.schema.root(), &rest);
     let in_object = in_body + facts.write.desired.managed_fields.as_ref().map_or(0, Json::bytes) + SPARE_OBJECT_BYTES;
     MAX_ANNOTATION_BYTES.saturating_sub(in_annotations).min(MAX_STORED_BYTES.saturating_sub(in_object))
 }

@@ -7,6 +7,7 @@ pub mod injector;
 mod member;
 mod node;
 mod objects;
+pub mod plain_webhook;
 mod process;
 mod proxy;
 mod release;

@@ -10,18 +10,18 @@ use crate::retain::rule::decide::{self, Decision, Reason};
 use crate::retain::rule::keep::{ByValue, Keep};
 use crate::retain::rule::{Builtin, Rule, RuleId};
 
-const STAMPS: &[&str] = &["*/restartedAt", "cattle.io/timestamp", "operator.1password.io/last-restarted"];
+static STAMPS: LazyLock<Globs> =
+    LazyLock::new(|| Globs::new(["*/restartedAt", "cattle.io/timestamp", "operator.1password.io/last-restarted"]));
 
 pub static IN_TEMPLATE: LazyLock<Rule> =
-    LazyLock::new(|| Rule::builtin(Path::of(POD_ANNOTATIONS).keys(Globs::new(STAMPS)), Keep::Newest));
+    LazyLock::new(|| Rule::builtin(Path::of(POD_ANNOTATIONS).keys(STAMPS.clone()), Keep::Newest));
 
 /// An Argo Rollout restarts by this field, even if it has no template of its own.
 pub static IN_SPEC: LazyLock<Rule> = LazyLock::new(|| Rule::builtin(Path::of(&["spec", "restartAt"]), Keep::Newest));
 
 /// Undoes what a user's rule has kept against a later restart from the hub, unless that rule says `Always`.
 pub fn let_later_restarts_land<'a>(draft: &mut Draft<'a>, written: &Json<'a>, evidence: &Evidence<'_, 'a>) {
-    let stamps = Globs::new(STAMPS);
-    let in_template = written.entries_at(POD_ANNOTATIONS).iter().filter(|(key, _)| stamps.matches(key));
+    let in_template = written.entries_at(POD_ANNOTATIONS).iter().filter(|(key, _)| STAMPS.matches(key));
     let in_template = in_template.map(|(key, _)| FieldPath::of(POD_ANNOTATIONS).key(key.clone()));
     for path in in_template.chain([FieldPath::of(&["spec", "restartAt"])]) {
         let Some(hub_stamp) = path.find(written).filter(|hub_stamp| path.find(&draft.body) != Some(hub_stamp)) else {
