@@ -12,7 +12,7 @@ tests:
         eval_time: 13m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No replica is ready, so syncers' writes are not being reviewed."}
+            exp_annotations: {summary: "No pod is ready, so syncers' writes are not being reviewed."}
 
   - name: slow once reviews have been slow for ten minutes
     interval: 1m
@@ -99,7 +99,7 @@ tests:
         eval_time: 50m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "A replica's certificate expires within a week."}
+            exp_annotations: {summary: "A pod's certificate expires within a week."}
 
   - name: no syncer writes until the first one
     interval: 1h

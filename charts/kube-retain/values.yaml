@@ -85,7 +85,7 @@ monitoring:
     labels: {}
     # Label matchers for every query, such as cluster="eu-1".
     selector: ""
-    # Also alert when the replicas have run for a day and seen no syncer's write at all.
+    # Also alert when the pods have run for a day and seen no syncer's write at all.
     noSyncerWrites: false
     # Also alert when local fields keep being overwritten.
     reverts: false
@@ -155,7 +155,7 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations: []
 affinity: {}
-# Empty spreads the replicas over nodes.
+# Empty spreads the pods over nodes.
 topologySpreadConstraints: []
 # These two win over the labels and annotations that keep the pods out of Istio, Linkerd, Kuma and Consul.
 podAnnotations: {}

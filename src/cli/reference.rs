@@ -46,7 +46,7 @@ fn row(argument: &Arg) -> String {
 fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
     let (positional, flags): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.is_positional());
     let rows = Vec::from_iter(positional.into_iter().chain(flags).map(row));
-    format!("| Argument | Meaning |\n|---|---|\n{}\n", rows.join("\n"))
+    if rows.is_empty() { String::new() } else { format!("| Argument | Meaning |\n|---|---|\n{}\n", rows.join("\n")) }
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub enum Gap {
     OtherVersion(String),
     #[error("The chart value webhook.extraRules has {} only in a version that is not served. Change it to {}.", .0.kind, rule_for(.0))]
     RuleNotServed(ApiResource),
-    #[error("The replicas are registering {}. If that lasts, read their logs.", .0.kind)]
+    #[error("The pods are registering {}. If that lasts, read their logs.", .0.kind)]
     Registering(ApiResource),
     #[error("A {0} is never registered, because an outage of the webhook could then lock the cluster out.")]
     NeverRegistered(String),

@@ -97,7 +97,7 @@ impl Metrics {
             refused: counters("refused_total", "Requests refused without a review, by HTTP status.", &["code"])?,
             duration: registered(&registry, Histogram::with_opts(duration.buckets(DURATION_BUCKETS.to_vec()))?)?,
             certificate_expiry: registered(&registry, IntGaugeVec::new(expiry, &[])?)?,
-            ready: registered(&registry, IntGauge::with_opts(options("ready", "1 while the replica is ready."))?)?,
+            ready: registered(&registry, IntGauge::with_opts(options("ready", "1 while the pod is ready."))?)?,
             events_dropped: counter(
                 "events_dropped_total",
                 "Events dropped under pressure or refused by the API server.",

@@ -46,7 +46,7 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
     println!("{healthy}");
     assert_has(
         &healthy,
-        &["2 replicas are ready", "it matches the caBundle", "karmada-member1 is a syncer", "was reviewed and patched"],
+        &["2 pods are ready", "it matches the caBundle", "karmada-member1 is a syncer", "was reviewed and patched"],
     );
     assert_has(
         &healthy,
@@ -88,7 +88,7 @@ fn doctor_proves_a_healthy_release_and_says_what_to_do_about_a_broken_one() {
     );
 
     release.node().is_down = true;
-    wait_until("the outage", || doctor(&release, &[]).out.contains("no replica is ready"));
+    wait_until("the outage", || doctor(&release, &[]).out.contains("no pod is ready"));
     cluster.api.patch(
         SECRET,
         json!({"stringData": {"tls.crt": std::fs::read_to_string(cluster.folder.path("apiserver.crt")).unwrap()}}),

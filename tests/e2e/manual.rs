@@ -54,7 +54,7 @@ fn runnable(command: &str) -> String {
         Some(("helm", words)) => {
             format!("helm4 {words} --set service.port={},port={},metricsPort={}", free_port(), free_port(), free_port())
         }
-        _ => match command.strip_prefix("cargo run --release -- ") {
+        _ => match command.strip_prefix("cargo run -- ").or(command.strip_prefix("cargo run --release -- ")) {
             Some(words) => format!("kube-retain {words}"),
             None => panic!("the manual shows a command that this test does not know: {command}"),
         },

@@ -21,7 +21,7 @@ spec:
             absent(kube_retain_ready{ {{- $all -}} } == 1)
           for: 2m
           labels: {severity: critical}
-          annotations: {summary: "No replica is ready, so syncers' writes are not being reviewed."}
+          annotations: {summary: "No pod is ready, so syncers' writes are not being reviewed."}
         - alert: KubeRetainSlow
           expr: |-
             histogram_quantile(0.99, sum by (le) (rate(kube_retain_review_duration_seconds_bucket{ {{- $all -}} }[5m]))) > 0.5
@@ -42,7 +42,7 @@ spec:
             min(kube_retain_certificate_expiry_timestamp_seconds{ {{- $all -}} }) - time() < 7 * 86400
           for: 15m
           labels: {severity: warning}
-          annotations: {summary: "A replica's certificate expires within a week."}
+          annotations: {summary: "A pod's certificate expires within a week."}
         {{- if .noSyncerWrites }}
         - alert: KubeRetainNoSyncerWrites
           expr: |-

@@ -21,7 +21,7 @@ pub async fn check(installation: &Installation, kubectl: &str) -> Findings {
     };
     let remedy = match self_managed {
         Some(_) => format!(
-            "The replicas repair this themselves. See why they do not: {kubectl} -n {namespace} logs service/{service}"
+            "The pods repair this themselves. See why they do not: {kubectl} -n {namespace} logs service/{service}"
         ),
         None => "Check the issuer and cert-manager's CA injector, or the chart value certificates.caBundle.".to_owned(),
     };

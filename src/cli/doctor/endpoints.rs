@@ -29,8 +29,8 @@ pub async fn check(installation: &Installation, kubectl: &str) -> Findings {
     };
     let look = format!("Look at the pods and their logs: {kubectl} -n {namespace} describe pods");
     Ok(vec![match ready_in("IPv4").max(ready_in("IPv6")) {
-        0 => failure(format!("no replica is ready behind the Service {namespace}/{name}"), look),
-        1 => note("only one replica is ready, so its restart holds up syncers", look),
+        0 => failure(format!("no pod is ready behind the Service {namespace}/{name}"), look),
+        1 => note("only one pod is ready, so its restart holds up syncers", look),
         count => ok(format!("{count} replicas are ready")),
     }])
 }

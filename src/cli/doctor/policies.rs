@@ -21,7 +21,7 @@ pub async fn check_with(installation: &Installation, stored: &[StoredPolicy], mu
         Ok(policies) => policies,
         Err(error) if error.is::<ApiError>() => return Err(error),
         Err(error) => {
-            findings.push(failure(error, "Correct the chart value policies. Until then no new replica starts."));
+            findings.push(failure(error, "Correct the chart value policies. Until then no new pod starts."));
             Vec::new()
         }
     };
@@ -51,5 +51,5 @@ fn problem_in_status(policy: &StoredPolicy) -> Option<Finding> {
 }
 
 pub fn unreported(name: &str) -> Finding {
-    failure(format!("no replica has reported on {name}"), "Unless it was changed just now, look at the replicas' logs.")
+    failure(format!("no pod has reported on {name}"), "Unless it was changed just now, look at the pods' logs.")
 }

@@ -40,7 +40,7 @@ impl Placing<'_> {
         let present = self.cluster.holds_by_target().await?;
         let planned: Vec<_> = targets.iter().map(|target| self.plan(target, &present)).collect::<Result<_>>()?;
         let all = batch::run("Placing holds", planned.into_iter().map(|planned| self.store(planned))).await?;
-        let reports = batch::run("Waiting for the replicas", all.iter().map(|placed| self.confirm(placed))).await?;
+        let reports = batch::run("Waiting for the pods", all.iter().map(|placed| self.confirm(placed))).await?;
 
         let specs = all.iter().map(|placed| &placed.hold.spec);
         let (held, refused): (Vec<_>, Vec<_>) = specs.zip(&reports).partition(|(_, report)| report.status == "True");
@@ -145,7 +145,7 @@ impl Placing<'_> {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
         bail!(
-            "the RetentionHold {name} is stored, but no replica has confirmed it in {} s; run kube-retain doctor",
+            "the RetentionHold {name} is stored, but no pod has confirmed it in {} s; run kube-retain doctor",
             PATIENCE.as_secs()
         )
     }
