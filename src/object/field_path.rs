@@ -222,6 +222,12 @@ impl Step<'_> {
         match self {
             Self::Key(key) => holder.position(key),
             Self::Item { index, key, .. } if key.is_none() => Some(*index),
+            // Mostly an item stands in the same place in each version, and a long list need not be searched.
+            Self::Item { index, item, key }
+                if holder.items().get(*index).is_some_and(|other| key.same(item, other)) =>
+            {
+                Some(*index)
+            }
             Self::Item { item, key, .. } => holder.items().iter().position(|other| key.same(item, other)),
         }
     }

@@ -1,5 +1,7 @@
 //! `keep: Never`: gives fields the hub's value again, after all other rules and scripts have run.
 
+use std::collections::HashSet;
+
 use crate::object::digest::has_digest;
 use crate::object::matching::Matching;
 use crate::object::{Budget, Exhausted, FieldPath, Json, ListKey, Rest, Selection, Text};
@@ -67,7 +69,8 @@ impl<'r> Forbidden<'r> {
         }
         self.whole.iter().try_for_each(|named| named.rule.path.add_to(&mut whole, merged, merged, budget))?;
         let side = |value, selection| Part { value: Some(value), selection: Some(selection) };
-        let field = Field { merged: side(merged, &in_merged), hub: side(hub, &in_hub), written: Some(written) };
+        let field =
+            Field { merged: side(merged, &in_merged), hub: side(hub, &in_hub), written: Written::of(Some(written)) };
         let whole = |path: &FieldPath<'a>| whole.contains(path, merged);
         let walk = Walk { facts, manifest, id, is_kept_whole: &whole };
         Ok(walk.value(&FieldPath::default(), facts.schema.root(), field).unwrap_or_else(|| merged.clone()))
@@ -88,7 +91,24 @@ struct Field<'f, 'a> {
     merged: Part<'f, 'a>,
     /// Without defaults.
     hub: Part<'f, 'a>,
-    written: Option<&'f Json<'a>>,
+    written: Written<'f, 'a>,
+}
+
+/// A value in the write, and the struct around it, on which its default may depend.
+#[derive(Clone, Copy)]
+struct Written<'w, 'a> {
+    value: Option<&'w Json<'a>>,
+    parent: Option<&'w Json<'a>>,
+}
+
+impl<'w, 'a> Written<'w, 'a> {
+    fn of(value: Option<&'w Json<'a>>) -> Self {
+        Self { value, parent: None }
+    }
+
+    fn entry(self, key: &str) -> Self {
+        Self { value: self.value.and_then(|map| map.get(key)), parent: self.value }
+    }
 }
 
 struct Walk<'k, 'w, 'a> {
@@ -144,7 +164,7 @@ impl<'a> Walk<'_, '_, 'a> {
         let child = |key: &str| Field {
             merged: field.merged.entry(key),
             hub: field.hub.entry(key),
-            written: field.written.and_then(|map| map.get(key)),
+            written: field.written.entry(key),
         };
         let mut edits = Vec::new();
         for (key, ours, _) in merged.beside(hub) {
@@ -168,12 +188,12 @@ impl<'a> Walk<'_, '_, 'a> {
         if edits.is_empty() {
             field.merged.value.cloned()
         } else {
-            Some(merged.edited(edits)).filter(|map| !map.is_empty() || field.written.is_some_and(Json::is_empty))
+            Some(merged.edited(edits)).filter(|map| !map.is_empty() || field.written.value.is_some_and(Json::is_empty))
         }
     }
 
     fn items(&self, list: &FieldPath<'a>, node: Node<'_>, field: Field<'_, 'a>) -> Json<'a> {
-        let [merged, hub, written] = [field.merged.value, field.hub.value, field.written].map(Json::items_of);
+        let [merged, hub, written] = [field.merged.value, field.hub.value, field.written.value].map(Json::items_of);
         let key = Some(self.facts.list_key(list, node, &[merged, hub, written]))
             .filter(|key| !differs_in_a_key(key, field.merged, hub) && !differs_in_a_key(key, field.hub, merged))
             .unwrap_or_default();
@@ -191,7 +211,11 @@ impl<'a> Walk<'_, '_, 'a> {
                 (list.item(index, item, &key), field.merged.child(Some(index)), field.hub.child(at));
             result.extend(match at {
                 _ if !path.is_keyless_item() => {
-                    let rest = self.value(&path, node.item(), Field { merged: ours, hub: theirs, written });
+                    let rest = self.value(
+                        &path,
+                        node.item(),
+                        Field { merged: ours, hub: theirs, written: Written::of(written) },
+                    );
                     // A route that was added here is of no use without its destinations.
                     rest.filter(|rest| at.is_some() || node.shape() != Shape::Unknown || !has_emptied_list(item, rest))
                 }
@@ -200,8 +224,8 @@ impl<'a> Walk<'_, '_, 'a> {
                 _ => Some(item.clone()),
             });
         }
-        let is_missing =
-            |(at, _): &(usize, _)| field.hub.child(Some(*at)).is_selected() && !in_hub.contains(&Some(*at));
+        let paired = HashSet::<_>::from_iter(in_hub.iter().flatten());
+        let is_missing = |(at, _): &(usize, _)| field.hub.child(Some(*at)).is_selected() && !paired.contains(at);
         hub.iter()
             .enumerate()
             .filter(is_missing)
@@ -215,22 +239,21 @@ impl<'a> Walk<'_, '_, 'a> {
         &self,
         path: &FieldPath<'a>,
         node: Node<'_>,
-        written: Option<&Json<'a>>,
+        written: Written<'_, 'a>,
         hub: Option<&Json<'a>>,
     ) -> Option<Json<'a>> {
-        let Some(value) = written else { return hub.filter(|hub| !has_digest(hub)).cloned() };
-        let parent = path.parent().and_then(|parent| parent.find(&self.facts.write.desired.body));
+        let Some(value) = written.value else { return hub.filter(|hub| !has_digest(hub)).cloned() };
         // Helm 3 sends nothing for a field that it has not changed, so the hub's value may never have been seen.
         let is_unknown = self.facts.style == Style::Patch && self.manifest.unknown.contains(&path.fingerprint());
         let is_local = || self.facts.are_only_local(&self.facts.owners_in_write(path)) && !guard::is_no_content(path);
         match (value, hub) {
-            _ if is_unknown || node.is_same(Side::Hub, node.normalized(value, parent).as_ref(), hub) => {
+            _ if is_unknown || node.is_same(Side::Hub, node.normalized(value, written.parent).as_ref(), hub) => {
                 Some(value.clone())
             }
             (Json::Map(_), None | Some(Json::Map(_))) if hub.is_some() || !is_local() => {
                 let entries = value.beside(hub.unwrap_or(&Json::Null));
-                let rest = entries.filter_map(|(key, written, hub)| {
-                    Some((key.clone(), self.hubs(&path.key(key.clone()), node.field(key), written, hub)?))
+                let rest = entries.filter_map(|(key, _, hub)| {
+                    Some((key.clone(), self.hubs(&path.key(key.clone()), node.field(key), written.entry(key), hub)?))
                 });
                 Some(Json::Map(rest.collect()))
             }
@@ -260,7 +283,7 @@ fn has_emptied_list<'a>(before: &Json<'a>, after: &Json<'a>) -> bool {
 /// Pairs the items with no key that were edited here, and returns those that differ in a selected field. `None` if such
 /// a field is missing, and nothing tells from which item: a Role's rule without its `resourceNames` grants more than
 /// either side did.
-fn pair_edited(key: &ListKey, field: Field<'_, '_>, in_hub: &mut [Option<usize>]) -> Option<Vec<usize>> {
+fn pair_edited(key: &ListKey, field: Field<'_, '_>, in_hub: &mut [Option<usize>]) -> Option<HashSet<usize>> {
     let singles = |list: Part<'_, '_>, is_single: &dyn Fn(usize) -> bool| {
         let items =
             Json::items_of(list.value).iter().enumerate().filter(|(at, item)| is_single(*at) && key.of(item).is_none());
@@ -270,9 +293,9 @@ fn pair_edited(key: &ListKey, field: Field<'_, '_>, in_hub: &mut [Option<usize>]
         }))
     };
     let mut ours = singles(field.merged, &|at| in_hub.get(at) == Some(&None));
-    let (mut edited, mut is_unaccounted) = (Vec::new(), false);
-    let theirs = singles(field.hub, &|at| !in_hub.contains(&Some(at)));
-    for theirs in theirs {
+    let (mut edited, mut is_unaccounted) = (HashSet::new(), false);
+    let paired = HashSet::<_>::from_iter(in_hub.iter().flatten().copied());
+    for theirs in singles(field.hub, &|at| !paired.contains(&at)) {
         let same_rest = ours.iter().position(|ours| ours.rest.is_some() && ours.rest == theirs.rest);
         let same_fields = || ours.iter().position(|ours| ours.selected == theirs.selected && theirs.selected != "[]");
         let Some(found) = same_rest.or_else(same_fields).map(|position| ours.remove(position)) else {
