@@ -6,11 +6,10 @@ mod kube;
 mod limits;
 mod pace;
 mod pattern;
+mod reach;
 mod sandbox;
 #[cfg(test)]
 mod tests;
-
-use std::collections::BTreeSet;
 
 use mlua::chunk::ChunkMode;
 use mlua::{Function, Table, Value};
@@ -18,6 +17,7 @@ use mlua::{Function, Table, Value};
 use self::bridge::Bridge;
 use self::limits::Limits;
 use self::pace::Stopwatch;
+use self::reach::Reach;
 use self::sandbox::Sandbox;
 use crate::object::Json;
 use crate::retain::rule::effort::Effort;
@@ -32,8 +32,7 @@ const MAX_CAUSE_CHARS: usize = 160;
 /// A script that is known to load.
 pub struct LuaScript {
     bytecode: Vec<u8>,
-    /// The globals that it can reach. To copy them all would take longer than most scripts do.
-    globals: Option<Vec<String>>,
+    reach: Reach,
     names_managed_fields: bool,
     stopwatch: Stopwatch,
 }
@@ -44,7 +43,7 @@ impl LuaScript {
             let chunk = sandbox.lua.load(source).set_name(format!("={CHUNK}")).set_mode(ChunkMode::Text);
             let script = Self {
                 bytecode: chunk.into_function()?.dump(false),
-                globals: globals_named_in(source, &globals),
+                reach: Reach::of(source, |name| globals.contains_key(name).unwrap_or(true)),
                 names_managed_fields: source.contains("managedFields"),
                 stopwatch: Stopwatch::default(),
             };
@@ -68,7 +67,7 @@ impl Script for LuaScript {
     fn run<'a>(&self, desired: &Json<'a>, observed: &Json<'a>, effort: Effort<'_>) -> Result<Json<'a>, ScriptError> {
         let call_retain = |sandbox: &Sandbox, globals| {
             let retain = self.load(sandbox, globals)?;
-            let mut bridge = Bridge::new(&sandbox.lua)?;
+            let mut bridge = Bridge::new(&sandbox.lua, &self.reach)?;
             match sandbox.call(&retain, (bridge.send(desired)?, bridge.send(observed)?))? {
                 Value::Table(result) => bridge.receive(&result),
                 other => Err(mlua::Error::runtime(format!("Retain must return the object, not {}", other.type_name()))),
@@ -76,9 +75,9 @@ impl Script for LuaScript {
         };
         let result = match effort {
             Effort::Full => {
-                self.stopwatch.measure(|| Sandbox::with(Limits::WallTime, self.globals.as_deref(), call_retain))
+                self.stopwatch.measure(|| Sandbox::with(Limits::WallTime, self.reach.globals.as_deref(), call_retain))
             }
-            Effort::Brief { ran_out } => Sandbox::with(Limits::Brief, self.globals.as_deref(), call_retain)
+            Effort::Brief { ran_out } => Sandbox::with(Limits::Brief, self.reach.globals.as_deref(), call_retain)
                 .inspect_err(|_| {
                     self.stopwatch.note_failed_brief_run();
                     ran_out.set(true);
@@ -91,16 +90,13 @@ impl Script for LuaScript {
         self.names_managed_fields
     }
 
+    fn may_read_status(&self) -> bool {
+        self.reach.has_field("status")
+    }
+
     fn pace(&self) -> Pace {
         self.stopwatch.pace()
     }
-}
-
-/// `None` for a script that can reach a global without naming it.
-fn globals_named_in(source: &str, all: &Table) -> Option<Vec<String>> {
-    let words = BTreeSet::from_iter(source.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
-    let named = words.iter().filter(|word| all.contains_key(**word).unwrap_or(true)).map(ToString::to_string);
-    (!words.contains("_G") && !words.contains("require")).then(|| named.collect())
 }
 
 /// Boils an error with its traceback down to the script's line and one line of cause.

@@ -14,7 +14,13 @@ fn retain(body: &str) -> Value {
 }
 
 fn run(body: &str, desired: Value, observed: Value) -> Reviewed {
-    Case::new(widget(desired), widget(observed)).policy(retain(body)).review()
+    let case = Case::new(widget(desired), widget(observed));
+    let reviewed = case.clone().policy(retain(body)).review();
+    // A script that may go through a table is sent every field, and must have the same effect.
+    if reviewed.denial.is_none() {
+        assert_eq!(case.policy(retain(&format!("local _ = pairs {body}"))).review().result, reviewed.result, "{body}");
+    }
+    reviewed
 }
 
 fn value_of(expression: &str) -> Value {

@@ -7,7 +7,7 @@ use kube_retain::harness::Harness;
 use serde_json::json;
 
 thread_local!(static HARNESS: Harness = {
-    Harness::new(&checks::policy(json!({"lua": "function Retain(d, o) d.moved = o.spec return d end"}))).unwrap()
+    Harness::new(&checks::policy(json!({"lua": "function Retain(d, o) pairs(o) d.moved = o.spec return d end"}))).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

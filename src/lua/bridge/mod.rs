@@ -1,7 +1,8 @@
 //! JSON into Lua and back, losing nothing that the script did not touch.
 //!
 //! Lua has no null, one kind of table and only doubles. So each table that goes in is remembered with
-//! the JSON that it came from, its origin, and on the way back that supplies what Lua cannot hold.
+//! the JSON that it came from, its origin, and on the way back that supplies what Lua cannot hold, and the
+//! fields that were left out because the script cannot reach them.
 
 mod receive;
 mod restore;
@@ -14,21 +15,23 @@ use serde_json::Number;
 use self::receive::Receiver;
 use self::restore::Inputs;
 use super::limits;
+use super::reach::Reach;
 use crate::object::Json;
 
 const TABLES_PER_MEMORY_CHECK: usize = 256;
 
 pub struct Bridge<'l, 'a> {
     lua: &'l Lua,
+    reach: &'l Reach,
     inputs: Inputs<'a>,
     /// Keeps every table that went in alive, so that no new one gets its address.
     sent_tables: Table,
 }
 
 impl<'l, 'a> Bridge<'l, 'a> {
-    pub fn new(lua: &'l Lua) -> Result<Self> {
+    pub fn new(lua: &'l Lua, reach: &'l Reach) -> Result<Self> {
         let inputs = Inputs { roots: Vec::new(), origins: BTreeMap::new(), large_numbers: HashMap::new() };
-        Ok(Self { lua, inputs, sent_tables: lua.create_table_with_capacity(64, 0)? })
+        Ok(Self { lua, reach, inputs, sent_tables: lua.create_table_with_capacity(64, 0)? })
     }
 
     pub fn send(&mut self, json: &Json<'a>) -> Result<Value> {
@@ -37,7 +40,7 @@ impl<'l, 'a> Bridge<'l, 'a> {
     }
 
     pub fn receive(&self, table: &Table) -> Result<Json<'a>> {
-        Ok(Receiver::new(&self.inputs).table(table)?.unwrap_or_else(Json::empty_map))
+        Ok(Receiver::new(&self.inputs, self.reach).table(table)?.unwrap_or_else(Json::empty_map))
     }
 
     fn send_value(&mut self, json: &Json<'a>) -> Result<Value> {
@@ -61,14 +64,15 @@ impl<'l, 'a> Bridge<'l, 'a> {
     }
 
     fn send_table(&mut self, json: &Json<'a>) -> Result<Table> {
-        let table = self.lua.create_table_with_capacity(json.items().len(), json.entries().len())?;
+        let entries = Vec::from_iter(json.entries().iter().filter(|(key, _)| self.reach.has_field(key)));
+        let table = self.lua.create_table_with_capacity(json.items().len(), entries.len())?;
         self.inputs.origins.insert(table.to_pointer(), json.clone());
         let tables_sent = self.inputs.origins.len();
         self.sent_tables.raw_set(tables_sent, &table)?;
         if tables_sent.is_multiple_of(TABLES_PER_MEMORY_CHECK) && self.lua.used_memory() > limits::memory() {
             return Err(Error::MemoryError(String::new()));
         }
-        for (key, value) in json.entries() {
+        for (key, value) in entries {
             match value {
                 // Most values are text, and this way it needs no handle on the Rust side.
                 Json::String(text) => table.raw_set(&**key, &**text)?,

@@ -4,6 +4,7 @@ use mlua::{Error, LuaString, Result, Table, Value};
 
 use super::restore::{self, ANY_ITEM, Address, Empties, Inputs};
 use crate::lua::limits;
+use crate::lua::reach::Reach;
 use crate::object::{Json, Text};
 
 const MAX_DEPTH: usize = 256;
@@ -17,6 +18,7 @@ type Received<'a> = Option<Json<'a>>;
 
 pub struct Receiver<'i, 'a> {
     inputs: &'i Inputs<'a>,
+    reach: &'i Reach,
     /// Found when first needed, which is seldom.
     empties: Option<Empties<'a>>,
     /// The keys and the tables that lead to the value being read.
@@ -33,8 +35,8 @@ struct Members<'a> {
 }
 
 impl<'i, 'a> Receiver<'i, 'a> {
-    pub fn new(inputs: &'i Inputs<'a>) -> Self {
-        Self { inputs, empties: None, keys: Vec::new(), ancestors: Vec::new(), tables_read: 0, bytes_read: 0 }
+    pub fn new(inputs: &'i Inputs<'a>, reach: &'i Reach) -> Self {
+        Self { inputs, reach, empties: None, keys: Vec::new(), ancestors: Vec::new(), tables_read: 0, bytes_read: 0 }
     }
 
     pub fn table(&mut self, table: &Table) -> Result<Received<'a>> {
@@ -81,6 +83,12 @@ impl<'i, 'a> Receiver<'i, 'a> {
     fn members(&mut self, table: &Table, origin: &Json<'a>) -> Result<Members<'a>> {
         let old_items: Vec<_> = restore::without_nulls(origin).collect();
         let mut members = Members { entries: Vec::with_capacity(origin.entries().len()), items: Vec::new() };
+        for (key, value) in
+            origin.entries().iter().filter(|(key, value)| !self.reach.has_field(key) && *value != Json::Null)
+        {
+            self.charge(value.size() * BYTES_PER_VALUE + (key.len() + value.bytes()) / 4)?;
+            members.entries.push((key.clone(), Some(value.clone())));
+        }
         table.for_each(|key: Value, value: Value| {
             match key {
                 Value::String(key) => members.entries.push(self.entry(&key, value, origin)?),

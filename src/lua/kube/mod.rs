@@ -5,6 +5,7 @@ mod pod;
 use mlua::{Error, Lua, Result, Table, Value};
 
 use super::bridge::Bridge;
+use super::reach::Reach;
 use crate::object::Json;
 use crate::object::quantity::Quantity;
 
@@ -49,7 +50,8 @@ fn quantity(value: &Value) -> Result<Quantity> {
 }
 
 fn on_pod(lua: &Lua, template: &Table, answer: impl Fn(&Json<'static>) -> Result<Json<'static>>) -> Result<Value> {
-    let mut bridge = Bridge::new(lua)?;
+    let all = Reach::ALL;
+    let mut bridge = Bridge::new(lua, &all)?;
     let template = bridge.receive(template)?;
     bridge.send(&answer(template.get("spec").unwrap_or(&Json::Null))?)
 }

@@ -82,8 +82,8 @@ impl<'w> Plan<'w> {
 
     /// The written object and the observed body. Their `status` is parsed only if a rule or a script may look at it.
     pub fn readable_objects<'a>(&self, write: Write<'_, 'a>) -> (Object<'a>, Json<'a>) {
-        let has_script = self.policies.iter().any(|policy| policy.script().is_some());
-        if has_script || self.users_rules().any(|named| named.rule.path.may_read_status()) {
+        let by_a_script = self.policies.iter().filter_map(|policy| policy.script()).any(|one| one.may_read_status());
+        if by_a_script || self.users_rules().any(|named| named.rule.path.may_read_status()) {
             (Object { body: write.desired.full_body(), ..write.desired.clone() }, write.observed.full_body())
         } else {
             (write.desired.clone(), write.observed.body.clone())

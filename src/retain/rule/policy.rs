@@ -57,6 +57,8 @@ pub trait Script: Send + Sync {
     /// Whether its text names `managedFields`. Only then is it shown them, since they are costly to convert to Lua.
     fn names_managed_fields(&self) -> bool;
 
+    fn may_read_status(&self) -> bool;
+
     fn pace(&self) -> Pace;
 }
 

@@ -87,7 +87,7 @@ pub fn has_written(object: &Object<'_>) -> bool {
 /// stored list, its manifest therefore always differs.
 pub fn with_baseline_listed<'a>(body: &Json<'a>) -> Json<'a> {
     match body.str_at(&["metadata", "annotations", MANAGED_ANNOTATIONS]) {
-        Some(list) if !list.split(',').any(|key| key == BASELINE) => {
+        Some(list) if !(list.contains(BASELINE) && list.split(',').any(|key| key == BASELINE)) => {
             body.with_annotation(MANAGED_ANNOTATIONS, Some(Json::String(format!("{list},{BASELINE}").into())))
         }
         _ => body.clone(),
