@@ -43,8 +43,8 @@ impl Checker {
         let Question { check, path, attempt } = &*question;
         let known = self.searches().find(&check.id, attempt, Instant::now());
         let (mut progress, source) = match known {
-            Some(progress) if progress.borrow().is_some() => (progress, Source::EndedSearch),
-            Some(progress) => (progress, Source::JoinedSearch),
+            Some(progress) if progress.borrow().is_some() => (progress, Source::Ended),
+            Some(progress) => (progress, Source::Joined),
             None => self.start(question.clone(), deadline).await?,
         };
         let found = timeout(deadline.time_to_wait(), progress.wait_for(Option::is_some)).await;
@@ -53,7 +53,7 @@ impl Checker {
 
         // A quota may have been raised since. With no answer in time the verdict stands, or a webhook that is slower
         // than a review may wait would block the write for good.
-        if source == Source::EndedSearch && matches!(checked, Checked::GiveWay(_)) {
+        if source == Source::Ended && matches!(checked, Checked::GiveWay(_)) {
             let dry_runs = DryRuns { client: &self.client, path };
             if timeout(deadline.time_to_wait(), dry_runs.try_object(check.merged.clone())).await == Ok(Ok(None)) {
                 self.searches().forget(&check.id);
@@ -70,7 +70,7 @@ impl Checker {
         let mut searches = self.searches();
         // Another retry may have started it meanwhile.
         if let Some(progress) = searches.find(&check.id, attempt, Instant::now()) {
-            return Ok((progress, Source::JoinedSearch));
+            return Ok((progress, Source::Joined));
         }
         let (verdict, progress) = watch::channel(None);
         searches.insert(check.id.clone(), progress.clone(), Instant::now());
@@ -80,7 +80,7 @@ impl Checker {
             verdict.send_replace(Some(dry_runs.search(&question.check, MAX_SEARCH_TIME).await));
             drop(share);
         });
-        Ok((progress, Source::OwnSearch))
+        Ok((progress, Source::Own))
     }
 
     fn searches(&self) -> MutexGuard<'_, Searches> {

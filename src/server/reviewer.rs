@@ -151,7 +151,7 @@ impl Reviewer {
             _ if self.audit || write.is_outdated() => reporting.review(write, &outcome, None),
             (Validity::ToCheck(check), None) if let Some(path) = request.path_of(write.observed) => {
                 let attempt = Attempt::new(&check, write.is_dry_run, write.observed.metadata("resourceVersion"));
-                return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check, path, attempt }))));
+                return Ok(Progress::Done(Reviewed::Ask(Box::new(Question { check: *check, path, attempt }))));
             }
             (Validity::ToCheck(check), Some(&Err(why))) if why != NoVerdict::NoRight => {
                 reporting.no_verdict(&check, why, write.observed)

@@ -44,10 +44,10 @@ impl Attempt {
 /// Where a review has its verdict from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
-    OwnSearch,
+    Own,
     /// An earlier review began the search, and this one saw it end.
-    JoinedSearch,
-    EndedSearch,
+    Joined,
+    Ended,
 }
 
 #[derive(Default)]
@@ -107,7 +107,7 @@ impl Searches {
     /// Notes that a review gets the verdict, and returns it as that review is to act on it.
     pub fn hand_out(&mut self, id: &CheckId, attempt: Attempt, found: Found, source: Source, now: Instant) -> Checked {
         // Only this review's own dry runs show that it is not an outage which has ended.
-        let may_be_over = matches!(found, Found::AllRefused(_)) && source != Source::OwnSearch;
+        let may_be_over = matches!(found, Found::AllRefused(_)) && source != Source::Own;
         let checked = Checked::from(found);
         let Some(search) = self.0.get_mut(id) else { return checked };
         search.touched_at = now;
@@ -157,7 +157,7 @@ mod tests {
             if is_new {
                 searches.insert(id.clone(), watch::channel(Some(Ok(found.clone()))).1, now);
             }
-            let source = if is_new { new } else { Source::EndedSearch };
+            let source = if is_new { new } else { Source::Ended };
             (searches.hand_out(&id, attempt, found.clone(), source, now), is_new)
         };
         attempts.map(review).collect()
@@ -167,7 +167,7 @@ mod tests {
         let attempts = attempts.iter().map(|&(second, version, is_dry_run)| {
             (second, Attempt { is_dry_run, resource_version: version.into(), ..Attempt::default() })
         });
-        play(&Found::Verdict(checked.clone()), Source::OwnSearch, attempts)
+        play(&Found::Verdict(checked.clone()), Source::Own, attempts)
     }
 
     /// Whether values give way in any of six attempts.
@@ -179,9 +179,9 @@ mod tests {
     #[test]
     fn a_refusal_of_every_dry_run_counts_only_in_the_review_that_made_them() {
         let losers = Losers::from([(Fingerprint::EMPTY, None)]);
-        for source in [Source::OwnSearch, Source::JoinedSearch, Source::EndedSearch] {
+        for source in [Source::Own, Source::Joined, Source::Ended] {
             let gives_way = |found| gives_way(&found, source, |_| Attempt::default());
-            assert_eq!(gives_way(Found::AllRefused(losers.clone())), source == Source::OwnSearch);
+            assert_eq!(gives_way(Found::AllRefused(losers.clone())), source == Source::Own);
             assert!(gives_way(Found::Verdict(Checked::Inconclusive(losers.clone()))));
         }
     }
@@ -191,8 +191,8 @@ mod tests {
         let found = Found::AllRefused(Losers::from([(Fingerprint::EMPTY, None)]));
         let no_op = |_| Attempt { may_store_nothing: true, ..Attempt::default() };
         let landed = |second| Attempt { synced_at: Timestamp::from_second(second).ok(), ..Attempt::default() };
-        assert!(!gives_way(&found, Source::OwnSearch, no_op));
-        assert!(!gives_way(&found, Source::OwnSearch, landed));
+        assert!(!gives_way(&found, Source::Own, no_op));
+        assert!(!gives_way(&found, Source::Own, landed));
     }
 
     #[test]

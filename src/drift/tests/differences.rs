@@ -18,7 +18,7 @@ struct Synced(Case);
 
 impl Synced {
     /// After the hub has written it, so with a baseline if the rules call for one.
-    fn synced(manifest: Value, rules: Value) -> Self {
+    fn new(manifest: Value, rules: Value) -> Self {
         let mut case = Case::new(manifest.clone(), manifest).policy(json!({"rules": rules}));
         case.settings.baselines = Baselines::ReadAndWrite;
         case.observed = case.review().result;
@@ -80,7 +80,7 @@ fn everything() -> Value {
 #[test]
 fn a_change_an_addition_and_a_removal_show_both_sides_and_are_undone_one_by_one() {
     let hub = json!({"changed": 1, "removed": 2, "same": 3});
-    let mut stored = Synced::synced(widget(hub.clone()), everything()).edited(
+    let mut stored = Synced::new(widget(hub.clone()), everything()).edited(
         json!({"spec": {"changed": 5, "removed": null, "new": {"added": 6}}}),
         &[("hub", json!({"f:same": {}})), ("tuner", json!({"f:changed": {}, "f:new": {".": {}, "f:added": {}}}))],
     );
@@ -125,7 +125,7 @@ fn items_with_no_key_go_back_to_their_places() {
     let item = |key: &str, seconds: u32| json!({"key": key, "effect": key, "seconds": seconds});
     let hub = json!({"list": [item("a", 1), item("b", 2), item("c", 3), item("d", 4)]});
     let local = json!([item("x", 7), item("y", 8), item("a", 1), item("c", 30), item("d", 4), item("z", 9)]);
-    let mut stored = Synced::synced(widget(hub.clone()), everything())
+    let mut stored = Synced::new(widget(hub.clone()), everything())
         .edited(json!({"spec": {"list": local}}), &[("hub", json!({".": {}})), ("tuner", json!({"f:list": {}}))]);
     let rows = stored.rows();
     assert_eq!(rows.iter().filter(|row| row.contains("} Absent tuner")).count(), 4, "{rows:#?}");
@@ -137,7 +137,7 @@ fn items_with_no_key_go_back_to_their_places() {
 fn a_removed_item_is_chosen_by_the_path_that_status_prints() {
     let hub = with_pod(json!({"containers": [{"name": "app", "env": [{"name": "A"}, {"name": "B"}, {"name": "C"}]}]}));
     let local = with_pod(json!({"containers": [{"name": "app", "env": [{"name": "C"}]}]}));
-    let mut stored = Synced::synced(hub.clone(), everything()).edited(local, &[("hub", json!({"f:other": {}}))]);
+    let mut stored = Synced::new(hub.clone(), everything()).edited(local, &[("hub", json!({"f:other": {}}))]);
     let path = "spec.template.spec.containers[?@.name=='app'].env[?@.name=='B']";
     assert_eq!(stored.rows()[1], format!(r#"{path} Absent {{"name":"B"}} - p0"#));
     assert_eq!(stored.release(path), [ReleaseResult::Written]);
@@ -149,7 +149,7 @@ fn a_removed_item_is_chosen_by_the_path_that_status_prints() {
 #[test]
 fn a_digest_is_handed_over_so_that_the_next_write_lands() {
     let hub = json!({"changed": "x".repeat(300), "removed": "y".repeat(300), "same": 1});
-    let mut stored = Synced::synced(widget(hub.clone()), everything()).edited(
+    let mut stored = Synced::new(widget(hub.clone()), everything()).edited(
         json!({"spec": {"changed": "short", "removed": null}}),
         &[("hub", json!({"f:same": {}})), ("tuner", json!({"f:changed": {}}))],
     );
@@ -163,7 +163,7 @@ fn a_digest_is_handed_over_so_that_the_next_write_lands() {
 fn a_digest_that_shares_its_owner_with_another_change_does_not_take_that_along() {
     let pod = |selector: Value| json!({"template": {"spec": {"nodeSelector": selector}}});
     let hub = pod(json!({"long": "x".repeat(300), "other": "1"}));
-    let mut stored = Synced::synced(deployment(hub.clone()), everything()).edited(
+    let mut stored = Synced::new(deployment(hub.clone()), everything()).edited(
         json!({"spec": pod(json!({"long": "short", "other": "2"}))}),
         &[("hub", json!({".": {}})), ("tuner", json!({"f:template": {"f:spec": {"f:nodeSelector": {}}}}))],
     );
@@ -177,7 +177,7 @@ fn a_digest_that_shares_its_owner_with_another_change_does_not_take_that_along()
 fn a_secrets_baseline_gives_no_value_away() {
     let secret =
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"a": "aHVi", "b": "Yg=="}});
-    let mut stored = Synced::synced(secret, json!([{"path": "data", "keep": "UntilHubChanges"}]));
+    let mut stored = Synced::new(secret, json!([{"path": "data", "keep": "UntilHubChanges"}]));
     let owner = |manager, key: &str| {
         let mut entry = entry(manager, EARLY, json!({"f:data": {key: {}}}));
         entry["apiVersion"] = "v1".into();
@@ -192,7 +192,7 @@ fn a_secrets_baseline_gives_no_value_away() {
 
 #[test]
 fn a_rule_for_one_manager_shows_the_others_changes_as_kept_by_nothing() {
-    let stored = Synced::synced(widget(json!({"a": 1, "b": 1})), json!([{"fieldManager": "tun*"}])).edited(
+    let stored = Synced::new(widget(json!({"a": 1, "b": 1})), json!([{"fieldManager": "tun*"}])).edited(
         json!({"spec": {"a": 2, "b": 3}}),
         &[("hub", json!({".": {}})), ("tuner", json!({"f:a": {}})), ("other", json!({"f:b": {}}))],
     );
@@ -204,7 +204,7 @@ fn a_skipped_rule_is_not_said_to_keep_anything() {
     let skip = "kube-retain.dev/skip";
     let annotations = json!({skip: "p0", "resourcetemplate.karmada.io/managed-annotations": skip});
     let manifest = with_metadata(widget(json!({"a": 1})), json!({"annotations": annotations}));
-    let stored = Synced::synced(manifest, everything())
+    let stored = Synced::new(manifest, everything())
         .edited(json!({"spec": {"a": 2}}), &[("hub", json!({".": {}})), ("tuner", json!({"f:a": {}}))]);
     assert_eq!(stored.rows(), ["spec.a 2 1 tuner -"]);
 }
@@ -213,7 +213,7 @@ fn a_skipped_rule_is_not_said_to_keep_anything() {
 fn what_a_rule_keeps_whoever_owns_it_is_left_with_its_owner() {
     let label = json!({"labels": {"resourcetemplate.karmada.io/retain-replicas": "true"}});
     let manifest = with_metadata(widget(json!({"a": 1, "replicas": 2})), label);
-    let mut stored = Synced::synced(manifest, json!([{"path": "spec.a", "keep": "Always"}])).edited(
+    let mut stored = Synced::new(manifest, json!([{"path": "spec.a", "keep": "Always"}])).edited(
         json!({"spec": {"a": 2, "replicas": 7}}),
         &[("hub", json!({".": {}})), ("tuner", json!({"f:a": {}, "f:replicas": {}}))],
     );
@@ -229,7 +229,7 @@ fn what_a_rule_keeps_whoever_owns_it_is_left_with_its_owner() {
 
 #[test]
 fn of_an_adopted_object_only_what_a_rule_keeps_counts_as_local() {
-    let mut stored = Synced::synced(widget(json!({"a": 1, "b": 1, "c": 1})), json!([{"path": "spec.a"}]));
+    let mut stored = Synced::new(widget(json!({"a": 1, "b": 1, "c": 1})), json!([{"path": "spec.a"}]));
     stored.0.observed = widget(json!({"a": 2, "b": 1, "c": 1}));
     let creator = ("creator", json!({".": {}, "f:a": {}, "f:b": {}}));
     let stored = stored.edited(json!({}), std::slice::from_ref(&creator));
@@ -244,7 +244,7 @@ fn of_an_adopted_object_only_what_a_rule_keeps_counts_as_local() {
 #[test]
 fn a_map_that_the_baseline_has_only_in_part_is_not_cut_down_to_that_part() {
     let hub = widget(json!({"map": {"covered": 1, "other": 1}}));
-    let mut stored = Synced::synced(hub, json!([{"path": "spec.map.covered"}]))
+    let mut stored = Synced::new(hub, json!([{"path": "spec.map.covered"}]))
         .edited(json!({"spec": {"map": {"other": 2}}}), &[("hub", json!({".": {}})), ("tuner", json!({"f:map": {}}))]);
     stored.release("spec");
     assert_eq!(stored.spec()["map"], json!({"covered": 1, "other": 2}));

@@ -95,7 +95,9 @@ fn without(names: &[String], value: &Value, is_dropped: &dyn Fn(&[String]) -> bo
 fn rebuilt<'n>(like: &Value, parts: impl Iterator<Item = (&'n Names, Value)>) -> Value {
     match like {
         Value::Array(_) => parts.map(|(_, item)| item).collect(),
-        _ => Map::from_iter(parts.map(|(names, value)| (names[names.len() - 1][2..].to_owned(), value))).into(),
+        _ => {
+            Map::from_iter(parts.map(|(names, value)| (names[names.len() - 1].split_at(2).1.to_owned(), value))).into()
+        }
     }
 }
 

@@ -159,7 +159,7 @@ impl Case {
                 .collect(),
             denial: outcome.denial().map(ToString::to_string),
             warnings: outcome.warnings.iter().map(ToString::to_string).collect(),
-            check: if let Validity::ToCheck(check) = outcome.validity { Some(check) } else { None },
+            check: if let Validity::ToCheck(check) = outcome.validity { Some(*check) } else { None },
         }
     }
 }

@@ -83,7 +83,7 @@ pub enum Validity {
     NeedsNoCheck,
     /// It needs one, but the webhook is set up without them.
     Unchecked,
-    ToCheck(Check),
+    ToCheck(Box<Check>),
 }
 
 /// The hub's manifest and the stored object that a merge was made from.
@@ -108,7 +108,7 @@ impl<'a> Trial<'_, '_, 'a> {
         } else if settings.skips_checks {
             Validity::Unchecked
         } else {
-            Validity::ToCheck(self.check(result, kept))
+            Validity::ToCheck(Box::new(self.check(result, kept)))
         }
     }
 
