@@ -79,7 +79,7 @@ impl Reviewer {
         let remedy = match write.observed.metadata("namespace") {
             _ if self.audit => "Outside audit mode, a policy or kube-retain hold keeps it",
             "" => "Add a policy, as kube-retain hold is only for objects in a namespace",
-            _ => "To keep it for a while, run kube-retain hold first",
+            _ => "It would stay under kube-retain hold KIND/NAME --for 1h",
         };
         (is_a_person && !unkept.is_empty()).then(|| report::unkept_warning(&unkept, forbidden_by.as_ref(), remedy))
     }

@@ -78,9 +78,8 @@ fn under_helm_3_a_policy_registers_its_kind_which_comes_and_goes_with_it() {
     cluster.kubectl(&format!("apply -f {}", project("examples/policies")));
     wait_until("every example whose kind is installed", || {
         let states = cluster.kubectl("get retentionpolicies --no-headers");
-        states
-            .lines()
-            .all(|row| row.contains("InForce") || row.starts_with("leases") || row.starts_with("canary-weights"))
+        let cannot_apply = ["canary-weights", "switched-off-triggers", "tuned-alerts", "leases"];
+        states.lines().all(|row| row.contains("InForce") || cannot_apply.iter().any(|name| row.starts_with(name)))
     });
 }
 

@@ -18,7 +18,7 @@ fn status_shows_both_sides_of_what_any_syncer_writes_and_never_a_secret() {
     let member = Member::start(&[right_sizing(), rotated], &[]);
     let cluster = &member.cluster;
     cluster.api.create(&deployment("made-here"));
-    assert_has(cluster.kube_retain("status").success(), &["Found no object that a syncer writes."]);
+    assert_has(cluster.kube_retain("status").success(), &["Found no such object that a syncer writes."]);
     assert_has(cluster.kube_retain("status deploy/made-here").ending_with(0), &["no syncer writes Deployment"]);
     assert_has(cluster.kube_retain("status deploy/wbe").ending_with(2), &["there is no Deployment wbe"]);
     assert_has(cluster.kube_retain("status --fleet").ending_with(2), &["needs the kubeconfig of a Karmada hub"]);

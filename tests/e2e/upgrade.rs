@@ -32,7 +32,7 @@ fn upgrade_from_released_chart(helm: &'static str, upgrade: impl FnOnce(&mut Rel
 
     assert_eq!(release.node().exit_codes, [0; 2]);
     assert_eq!(api.get(SECRET)["data"], keys);
-    assert_eq!(release.ca_bundles(), vec![from_base64(&keys["ca.crt"]); 8]);
+    assert_eq!(release.ca_bundles(), vec![from_base64(&keys["ca.crt"]); 9]);
     release.cluster.kubectl("get retentionpolicy/from-cluster");
     release.cluster.kubectl("get retentionholds");
     release.cluster.kubectl(&format!("annotate deployment/a --overwrite {BASELINE}=forged"));

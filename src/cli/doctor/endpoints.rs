@@ -31,7 +31,7 @@ pub async fn check(installation: &Installation, kubectl: &str) -> Findings {
     Ok(vec![match ready_in("IPv4").max(ready_in("IPv6")) {
         0 => failure(format!("no pod is ready behind the Service {namespace}/{name}"), look),
         1 => note("only one pod is ready, so its restart holds up syncers", look),
-        count => ok(format!("{count} replicas are ready")),
+        count => ok(format!("{count} pods are ready")),
     }])
 }
 

@@ -92,7 +92,7 @@ pub fn summary(report: &Report, is_narrowed: bool) -> String {
     let objects = if synced == 1 { "object" } else { "objects" };
     let mut sentences = vec![match (synced, differing) {
         _ if report.answers.is_empty() => "Nothing is known.".to_owned(),
-        (0, _) => "Found no object that a syncer writes.".to_owned(),
+        (0, _) => "Found no such object that a syncer writes.".to_owned(),
         (_, 0) if is_narrowed => format!("Nothing matches in {synced} synced {objects}."),
         _ if is_narrowed => format!("These are in {differing} of {synced} synced {objects}."),
         (_, 0) => format!("No local change in {synced} synced {objects}."),
