@@ -130,11 +130,24 @@ fn register(cluster: &Cluster, namespace: &str) -> [String; 3] {
     [address, certificate, key]
 }
 
-/// The floor: a webhook that answers each review with the same operation.
-fn fixed_operation_for(cluster: &Cluster, namespace: &str) {
+/// A webhook that answers each review with the same patch.
+fn fixed_patch_for(cluster: &Cluster, namespace: &str, patch: fn(&[u8]) -> Value) {
     let [address, certificate, key] = register(cluster, namespace);
-    let patch = |_: &[u8]| json!([{"op": "add", "path": "/spec/template/metadata/annotations", "value": {RESTARTED_AT: STAMP}}]);
     plain_webhook::start(TcpListener::bind(address).unwrap(), &certificate, &key, patch);
+}
+
+fn keep_the_stamp() -> Value {
+    json!({"op": "add", "path": "/spec/template/metadata/annotations", "value": {RESTARTED_AT: STAMP}})
+}
+
+/// The second operation of kube-retain's patch, without which the stamp would have no owner.
+fn keep_its_owner() -> Value {
+    let annotations = json!({".": {}, format!("f:{RESTARTED_AT}"): {}});
+    let entry = json!({
+        "manager": "kubectl-rollout", "operation": "Update", "apiVersion": "apps/v1", "time": STAMP,
+        "fieldsType": "FieldsV1", "fieldsV1": {"f:spec": {"f:template": {"f:metadata": {"f:annotations": annotations}}}},
+    });
+    json!({"op": "add", "path": "/metadata/managedFields/0", "value": entry})
 }
 
 fn webhook_for(cluster: &Cluster, namespace: &str, flags: &[&str]) -> Webhook {
@@ -161,7 +174,8 @@ fn through_the_api_server() {
     let checking =
         webhook_for(&cluster, "checked", &["--policy", &pause, "--kubeconfig", &cluster.kubeconfig, "--no-events"]);
     let _webhook = webhook_for(&cluster, "webhook", &[]);
-    fixed_operation_for(&cluster, "floor");
+    fixed_patch_for(&cluster, "floor", |_| json!([keep_the_stamp()]));
+    fixed_patch_for(&cluster, "same-patch", |_| json!([keep_the_stamp(), keep_its_owner()]));
 
     let stamp = format!("{{'{RESTARTED_AT}': oldObject.spec.template.metadata.annotations['{RESTARTED_AT}']}}");
     let keep = format!("[JSONPatch{{op: 'add', path: '/spec/template/metadata/annotations', value: {stamp}}}]");
@@ -189,7 +203,7 @@ fn through_the_api_server() {
         let metadata = json!({"namespace": namespace, "resourceVersion": null, "managedFields": null});
         merged(template.clone(), json!({"metadata": metadata, "spec": {"minReadySeconds": number % 500}}))
     };
-    let namespaces = ["none", "policy", "floor", "webhook", "checked"];
+    let namespaces = ["none", "policy", "floor", "same-patch", "webhook", "checked"];
     for namespace in namespaces {
         cluster.kubectl(&format!("create namespace {namespace}"));
         hub.create(&write(namespace, 0));
@@ -200,7 +214,7 @@ fn through_the_api_server() {
     let probe = write("policy", 0);
     let dry_run = || hub.send("PUT", &format!("{}?dryRun=All", path_of(&probe)), &probe).unwrap().json();
     wait_until("the policy", || stamp_of(&dry_run()).is_string());
-    let mut times = [(); 5].map(|()| Vec::new());
+    let mut times = namespaces.map(|_| Vec::new());
     for number in 1..=1700 {
         for (namespace, times) in namespaces.iter().zip(&mut times) {
             let write = write(namespace, number);
@@ -211,13 +225,18 @@ fn through_the_api_server() {
         }
     }
     assert_eq!(checking.metric(&["checks_total", "valid"]), 1700.0);
-    let [none, policy, floor, webhook, checked] = times.map(median);
-    println!(
-        "\n| Admission | Median update, ms |\n|---|---|\n| None | {none:.2} |\n| MutatingAdmissionPolicy | {policy:.2} |"
-    );
-    println!("| A webhook that returns one fixed operation | {floor:.2} |");
-    println!("| kube-retain | {webhook:.2}, which is {:.2} times that |", webhook / floor);
-    println!("| kube-retain, for a release whose merge is checked | {checked:.2} |");
+    let [none, policy, floor, same_patch, webhook, checked] = times.map(median);
+    println!("\n| Admission | Median update, ms | Against one fixed operation |\n|---|---|---|");
+    for (name, time) in [
+        ("None", none),
+        ("A webhook that returns one fixed operation", floor),
+        ("A webhook that returns kube-retain's two operations, fixed", same_patch),
+        ("MutatingAdmissionPolicy", policy),
+        ("kube-retain", webhook),
+        ("kube-retain, for a release whose merge is checked", checked),
+    ] {
+        println!("| {name} | {time:.2} | {:.2} |", time / floor);
+    }
 }
 
 fn main() {

@@ -20,7 +20,8 @@ pub enum Limits {
     WallTime,
     /// For a verdict that is remembered, which a pause of the process must not sway.
     CpuTime,
-    /// For a first try on a thread that other reviews wait for. After any error, the script runs again elsewhere.
+    /// For a first try on a thread that other reviews wait for. After any error, the script runs again elsewhere. It
+    /// counts CPU time, because giving up after a pause would only do the work twice.
     Brief,
 }
 
@@ -41,7 +42,7 @@ pub fn start(limits: Limits) {
     let (time, cpu_time) = match limits {
         Limits::WallTime => (TIME, None),
         Limits::CpuTime => (TIME, Some(thread_cpu_time() + TIME)),
-        Limits::Brief => (BRIEF_TIME, None),
+        Limits::Brief => (BRIEF_TIME, Some(thread_cpu_time() + BRIEF_TIME)),
     };
     DEADLINE.set(Deadline { earliest: Instant::now() + time, cpu_time, limits });
 }

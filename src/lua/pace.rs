@@ -14,22 +14,23 @@ pub const RUNS_TO_RECOVER: u8 = 8;
 #[derive(Default)]
 pub struct Stopwatch {
     runs_until_no_longer_slow: AtomicU8,
-    quick_runs_in_a_row: AtomicU8,
+    /// Zero for a new script, since a try that fails costs only a millisecond.
+    runs_until_quick_again: AtomicU8,
 }
 
 impl Stopwatch {
     pub fn pace(&self) -> Pace {
         if self.runs_until_no_longer_slow.load(Ordering::Relaxed) > 0 {
             Pace::Slow
-        } else if self.quick_runs_in_a_row.load(Ordering::Relaxed) >= RUNS_TO_RECOVER {
-            Pace::Quick
-        } else {
+        } else if self.runs_until_quick_again.load(Ordering::Relaxed) > 0 {
             Pace::Usual
+        } else {
+            Pace::Quick
         }
     }
 
     pub fn note_failed_brief_run(&self) {
-        self.quick_runs_in_a_row.store(0, Ordering::Relaxed);
+        self.runs_until_quick_again.store(RUNS_TO_RECOVER, Ordering::Relaxed);
     }
 
     /// A run is slow if it computes for long or runs out of time. Waiting for a busy CPU is not its fault.
@@ -40,7 +41,7 @@ impl Stopwatch {
         let is_slow = cpu_time >= SLOW_CPU_TIME || start.elapsed() >= limits::TIME;
         let is_quick = cpu_time < limits::BRIEF_TIME / 2 && result.is_ok();
         update(&self.runs_until_no_longer_slow, |runs| if is_slow { RUNS_TO_RECOVER } else { runs.saturating_sub(1) });
-        update(&self.quick_runs_in_a_row, |runs| if is_quick { runs.saturating_add(1) } else { 0 });
+        update(&self.runs_until_quick_again, |runs| if is_quick { runs.saturating_sub(1) } else { RUNS_TO_RECOVER });
         result
     }
 }

@@ -252,6 +252,15 @@ fn a_script_is_slow_from_a_runaway_until_it_has_behaved_for_a_while() {
 }
 
 #[test]
+fn a_new_script_gets_brief_tries_until_one_fails() {
+    let script = LuaScript::compile("function Retain() while true do end end").unwrap();
+    assert_eq!(script.pace(), Pace::Quick);
+    let ran_out = &std::cell::Cell::new(false);
+    script.run(&Json::empty_map(), &Json::empty_map(), Effort::Brief { ran_out }).unwrap_err();
+    assert_eq!((ran_out.get(), script.pace()), (true, Pace::Usual));
+}
+
+#[test]
 fn a_pause_fails_no_compilation_but_an_endless_top_level_does() {
     // The script's `print` goes to this log, which stops the thread for longer than a script may take.
     let (paused, pauses) = std::sync::mpsc::channel();
