@@ -54,6 +54,20 @@ impl<'w, 'a> Facts<'w, 'a> {
             .then(|| as_stored.fold(manifest.clone(), |rest, change| change.path.set(&rest, change.value().cloned())))
     }
 
+    /// Whether to apply the previous manifest again would change nothing. kubectl sends a patch even then, if the
+    /// manifest spells anything otherwise than the API server does, as with `env: []` or `1000m`.
+    pub fn agrees_with_the_previous_manifest(&self) -> bool {
+        let is_agreed = |change: &Change<'a>| match &change.was {
+            Some(was) if *was != Json::Null && !was.is_empty() && !change.is_move() => {
+                change.value().is_some() && self.is_syncer_among(&self.owners(&change.path))
+            }
+            _ => true,
+        };
+        self.previous_manifest().is_some_and(|manifest| {
+            self.diff(&FieldPath::default(), Some(&manifest), Some(&self.write.observed.body)).iter().all(is_agreed)
+        })
+    }
+
     /// The manifest that this client-side apply replaces. The patch removes each field that only that one has.
     pub fn replaced_last_applied(&self) -> Option<Json<'a>> {
         let [new, old] = [self.write.desired, self.write.observed].map(|object| object.annotation(LAST_APPLIED));

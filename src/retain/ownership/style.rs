@@ -45,7 +45,8 @@ impl Style {
 }
 
 /// Whether a write says nothing about the hub. A manifest that catches up with a local value changes no content either,
-/// but it brings a new last-applied annotation or changes the applier's entry.
+/// but it brings a new last-applied annotation or changes the applier's entry. A write that changes nothing at all is an
+/// apply once more.
 fn is_housekeeping(facts: &Facts<'_, '_>) -> bool {
     let Write { desired, observed, .. } = facts.write;
     if !have_same_content(&desired.body, &observed.body, Ignoring::Housekeeping) {
@@ -56,9 +57,11 @@ fn is_housekeeping(facts: &Facts<'_, '_>) -> bool {
     }
     let has_new_manifest =
         desired.annotation(LAST_APPLIED).is_some_and(|new| observed.annotation(LAST_APPLIED) != Some(new));
-    let is_an_apply = facts.applier().is_some_and(|applier| {
-        applier.is_changed() || have_same_content(&desired.body, &observed.body, Ignoring::NothingElse)
-    });
+    let changes_nothing = have_same_content(&desired.body, &observed.body, Ignoring::NothingElse);
+    let is_an_apply = match facts.applier() {
+        Some(applier) => applier.is_changed() || changes_nothing,
+        None => changes_nothing && facts.agrees_with_the_previous_manifest(),
+    };
     !has_new_manifest && !is_an_apply
 }
 

@@ -23,9 +23,10 @@ fn assert_synced(rules: &Value, [hub, here, expected]: [&Value; 3]) {
         let mut member = Member::new(rules.clone());
         member.sync(way, hub);
         member.replace("me", here);
-        // An unchanged client-side apply sends nothing.
-        let result = member.sync(way, &with_metadata(hub.clone(), json!({"labels": {"release": "2"}}))).result;
-        assert_eq!([&result["spec"], &result["rules"]], [&expected["spec"], &expected["rules"]], "{way:?} {rules}");
+        for manifest in [hub.clone(), with_metadata(hub.clone(), json!({"labels": {"release": "2"}}))] {
+            let result = member.clone().sync(way, &manifest).result;
+            assert_eq!([&result["spec"], &result["rules"]], [&expected["spec"], &expected["rules"]], "{way:?} {rules}");
+        }
     }
 }
 
@@ -38,6 +39,18 @@ fn it_beats_every_mode_and_takes_out_what_a_write_carries_along() {
         assert_synced(&rules, [&pod(json!({})), &here, &pod(json!({"priorityClassName": "mine"}))]);
     }
     assert_synced(&json!([host_pid]), [&pod(json!({})), &pod(json!({"hostPID": true})), &pod(json!({}))]);
+}
+
+#[test]
+fn a_patch_that_changes_nothing_is_an_apply_only_if_the_object_agrees_with_the_last_one() {
+    for (image, host_pid) in [("app:1", Value::Null), ("app:local", json!(true))] {
+        let mut member = Member::new(json!([{"path": "spec"}, never("spec.template.spec.hostPID")]));
+        member.sync(Way::LastApplied, &pod(json!({})));
+        member.replace("me", &pod(json!({"hostPID": true, "containers": [{"name": "app", "image": image}]})));
+        let (stored, baseline) = (member.stored().clone(), member.baseline().to_owned());
+        let result = member.sync(Way::Patch, &stored).result;
+        assert_eq!((&result["spec"]["template"]["spec"]["hostPID"], member.baseline()), (&host_pid, &*baseline));
+    }
 }
 
 #[test]
