@@ -12,6 +12,7 @@ use crate::retain::merge::draft::{Draft, Kept};
 use crate::retain::merge::local_changes::local_changes;
 use crate::retain::ownership::Facts;
 use crate::retain::ownership::marker::Holds;
+use crate::retain::ownership::settle::Settled;
 use crate::retain::plan::Plan;
 use crate::retain::plan::problems::Warning;
 use crate::retain::rule::Named;
@@ -86,11 +87,27 @@ fn held_back<'a>(
     paths.filter(|path| marks.contains(path)).collect()
 }
 
+/// Whether the kept values need the `reviewed-for-` entry. Those of a script do only if they could pass for the hub's
+/// without it, so that a sync which the script undoes stores nothing, as under Karmada's own scripts.
+pub fn holds<'a>(kept: &[Kept<'a>], plan: &Plan<'_>, settled: &Settled<'a>, facts: &Facts<'_, 'a>) -> Holds {
+    let needs_entry = |kept: &Kept<'a>| {
+        facts.marker().is_some()
+            || !settled.altered.is_empty()
+            || plan.users_rules().any(|named| named.id == kept.rule)
+            || facts.predates_an_unreviewed_update(&kept.path)
+    };
+    if kept.iter().filter(|kept| !kept.rule.is_builtin()).any(needs_entry) {
+        Holds::KeptValues
+    } else {
+        Holds::NothingKept
+    }
+}
+
 /// `managed_fields` with the `reviewed-for-` entry that an object with this body is to have.
 pub fn with_our_entries<'a>(
     managed_fields: Option<Json<'a>>,
     body: &Json<'a>,
-    kept: &[Kept<'a>],
+    holds: Holds,
     evidence: &Evidence<'_, 'a>,
     manifest: &Manifest<'a>,
 ) -> Option<Json<'a>> {
@@ -101,12 +118,8 @@ pub fn with_our_entries<'a>(
         return managed_fields;
     }
     let still_holds = manifest.sync_kind == SyncKind::NoManifest && facts.marker().is_some();
-    let holds_any = still_holds || kept.iter().any(|kept| !kept.rule.is_builtin());
-    let managed_fields = facts.marked_as_reviewed(
-        managed_fields,
-        body,
-        if holds_any { Holds::KeptValues } else { Holds::NothingKept },
-    )?;
+    let holds = if still_holds { Holds::KeptValues } else { holds };
+    let managed_fields = facts.marked_as_reviewed(managed_fields, body, holds)?;
     let baseline = body.str_at(&["metadata", "annotations", BASELINE]);
     let is_new = baseline.is_some() && baseline != facts.write.observed.annotation(BASELINE);
     let is_cached_dry_run = facts.write.is_dry_run && settings.syncers.caches_diffs(facts.write.field_manager);

@@ -73,7 +73,8 @@ pub fn review_sync<'a>(write: Write<'_, 'a>, context: Context<'_>, options: Sync
     let validity =
         if is_decided { Validity::NeedsNoCheck } else { trial.validity(settling, &findings.kept, context.settings) };
     let warnings = plan.annotations.warnings.iter().cloned().chain(staged.warnings).chain(warning);
-    let managed_fields = with_our_entries(settled.managed_fields, &body, &findings.kept, evidence, &manifest);
+    let holds = next_baseline::holds(&findings.kept, &plan, &settled, facts);
+    let managed_fields = with_our_entries(settled.managed_fields, &body, holds, evidence, &manifest);
     let warnings = warnings.chain(warnings_about(findings)).collect();
     let (kept, carried) = staged.draft.findings.kept.into_iter().partition(|kept| is_worth_reporting(kept, &manifest));
     Outcome {

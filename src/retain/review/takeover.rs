@@ -9,6 +9,7 @@ use crate::object::{Json, Object, Selection};
 use crate::retain::baseline::Baseline;
 use crate::retain::evidence::Evidence;
 use crate::retain::manifest::Manifest;
+use crate::retain::ownership::marker::Holds;
 use crate::retain::ownership::settle::Settling;
 use crate::retain::ownership::strip::{Stripped, Stripping};
 use crate::retain::plan::Plan;
@@ -43,7 +44,7 @@ pub fn review_takeover<'a>(plan: &Plan<'_>, covering: &[Named<'_>], evidence: &E
         }
         Baselines::ReadAndWrite | Baselines::ReadOnly | Baselines::Off => desired.body.clone(),
     };
-    let managed_fields = with_our_entries(managed_fields, &body, &[], evidence, &no_manifest);
+    let managed_fields = with_our_entries(managed_fields, &body, Holds::NothingKept, evidence, &no_manifest);
     Outcome { failures, ..Outcome::between(facts, &desired, Object { body, managed_fields }) }
 }
 

@@ -53,6 +53,29 @@ fn a_value_that_always_kept_is_not_taken_for_the_hubs_under_a_later_three_way_ru
 }
 
 #[test]
+fn a_sync_that_a_script_undoes_stores_nothing_and_its_value_stays_local() {
+    let mut scripted = Member::new(json!([]));
+    scripted.case.observed = config_map("");
+    scripted.case = scripted.case.policy(json!({"lua": "function Retain(d, o) d.data.a = o.data.a return d end"}));
+    scripted.case.observed = Value::Null;
+    scripted.sync(Way::Update, &config_map("a=1 b=1"));
+    scripted.replace("me", &config_map("a=local b=1"));
+    for b in [1, 2] {
+        let manifest = config_map(&format!("a=1 b={b}"));
+        if b > 1 {
+            scripted.sync(Way::Update, &manifest);
+        }
+        let before = scripted.stored().clone();
+        scripted.sync(Way::Update, &manifest);
+        assert_eq!(*scripted.stored(), before);
+
+        let mut member = Member::under("data.a", "IfLocal");
+        member.case.observed = before;
+        assert_eq!(data_of(&member.sync(Way::Update, &config_map("a=1 b=3"))), config_map("a=local b=3"));
+    }
+}
+
+#[test]
 fn with_no_evidence_a_difference_is_a_conflict_unless_baselines_are_off() {
     for way in THREE_WAYS {
         let mut original = Member::under("data", "IfLocal");
