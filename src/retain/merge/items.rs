@@ -230,9 +230,11 @@ impl<'a> Walk<'_, '_, 'a> {
         let is_rewritten = self.is_only_the_syncers(list);
         let is_gone = |(earlier, now)| is_covered(earlier) && (is_rewritten || is_changed_on_the_hub(earlier, now));
         let has_own_item = edits.returning.iter().any(|&at| is_keyless(observed, at));
-        // If three items here replace two between which the hub has put a new one, nothing tells where that goes.
+        // If three items here replace two between which the hub has put a new one, nothing tells where that goes. Among
+        // RBAC's or a NetworkPolicy's rules, it does not matter.
         let has_no_place = |Edited { observed: own, places }: &Edited| {
-            own.len() != places.len()
+            !list.node.has_atomic_items()
+                && own.len() != places.len()
                 && !places.is_sorted_by(|one, next| one + 1 == *next)
                 && own.iter().any(|&at| is_keyless(observed, at))
         };

@@ -233,3 +233,21 @@ fn a_label_with_dots_can_be_a_key() {
     let first = assert_merges(&rule, listing, [&item(7, "a"), &item(1, "a"), &item(7, "b"), &item(1, "b")]);
     assert_eq!(first.kept, ["p0 spec.list[?@.labels['app.io/name']=='db'].days overridden"]);
 }
+
+#[test]
+fn a_rule_that_the_hub_puts_between_two_replaced_ones_is_no_conflict_where_order_means_nothing() {
+    let role = |resources: &[&str]| {
+        let rules = Value::from_iter(resources.iter().map(|one| json!({"resources": [one], "verbs": ["get"]})));
+        object("rbac.authorization.k8s.io/v1", "Role", json!({"rules": rules}))
+    };
+    for way in THREE_WAYS {
+        for keep in ["IfLocal", "UntilHubChanges"] {
+            let mut member = Member::under("rules", keep);
+            member.sync(way, &role(&["first", "last"]));
+            member.replace("me", &role(&["mine"]));
+            let reviewed = member.sync(way, &role(&["first", "new", "last"]));
+            assert_eq!(reviewed.result["rules"], role(&["mine", "new"])["rules"], "{way:?} {keep}");
+            assert_eq!(reviewed.held_back, [""; 0], "{way:?} {keep}");
+        }
+    }
+}
