@@ -55,32 +55,34 @@ impl<'w, 'a> Facts<'w, 'a> {
     /// Whether all owners of a value had set it before the syncer last replaced the whole object, unreviewed. That update
     /// would have overwritten a local value. It agreed with this one, and an update does not come to own such a value.
     pub fn predates_an_unreviewed_update(&self, path: &FieldPath<'a>) -> bool {
+        let Some(update) = *self.unreviewed_update.get_or_init(|| self.find_unreviewed_update()) else { return false };
+        let stored = self.write.observed;
+        if karmada::copies_from_the_member(stored, path) || (path.is(REPLICAS) && karmada::retains_replicas(stored)) {
+            return false;
+        }
+        // Times are whole seconds. Whoever created the object did so first.
+        let is_older = |entry: &Entry<'w, 'a>| {
+            entry.observed_time().is_some_and(|own| own < update || (own == update && entry.is_the_creator()))
+        };
+        let owners = self.owners(path);
+        self.are_only_local(&owners) && owners.entries().filter_map(|number| self.entries.get(number)).all(is_older)
+    }
+
+    /// When the syncer last wrote, if it replaced the whole object then and nobody reviewed that.
+    fn find_unreviewed_update(&self) -> Option<jiff::Timestamp> {
         let stored = self.write.observed;
         let sends_whole_objects =
             self.style == Style::Update || KarmadaKeys::of(stored).is_some() || is_by_ocm(self.write);
         // Version 0.1 reviewed a sync, and wrote a baseline, without leaving the marker.
         let is_unreviewed =
             if self.marker().is_some() { self.has_unreviewed_sync() } else { stored.annotation(BASELINE).is_none() };
-        let is_copied = || {
-            karmada::copies_from_the_member(stored, path) || (path.is(REPLICAS) && karmada::retains_replicas(stored))
-        };
         let syncers = self
             .entries
             .iter()
             .enumerate()
             .filter(|(number, entry)| self.is_syncer(*number) && entry.subresource().is_empty());
-        let last = syncers.map(|(_, entry)| entry).max_by_key(|entry| entry.observed_time());
-        let Some(update) = last.filter(|entry| !entry.is_an_apply()).and_then(Entry::observed_time) else {
-            return false;
-        };
-        // Times are whole seconds. Whoever created the object did so first.
-        let is_older = |entry: &Entry<'w, 'a>| {
-            entry.observed_time().is_some_and(|own| own < update || (own == update && entry.is_the_creator()))
-        };
-        sends_whole_objects && is_unreviewed && !is_copied() && {
-            let owners = self.owners(path);
-            self.are_only_local(&owners) && owners.entries().filter_map(|number| self.entries.get(number)).all(is_older)
-        }
+        let last = syncers.map(|(_, entry)| entry).max_by_key(|entry| entry.observed_time())?;
+        last.observed_time().filter(|_| sends_whole_objects && is_unreviewed && !last.is_an_apply())
     }
 
     /// How much of the hub's manifest the baseline has after this write.

@@ -40,6 +40,7 @@ pub struct Facts<'w, 'a> {
     written: Tree<'a>,
     writers: OnceCell<syncer::Writers>,
     applier: OnceCell<Option<usize>>,
+    unreviewed_update: OnceCell<Option<Timestamp>>,
     karmada_keys: OnceCell<Option<KarmadaKeys<'w>>>,
 }
 
@@ -78,6 +79,7 @@ impl<'w, 'a> Facts<'w, 'a> {
             written: Tree::default(),
             writers: OnceCell::new(),
             applier: OnceCell::new(),
+            unreviewed_update: OnceCell::new(),
             karmada_keys: OnceCell::new(),
         }
     }
