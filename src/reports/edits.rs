@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::history::History;
 use super::listed::overlap;
-use super::replaced::Replaced;
 use crate::object::Fingerprint;
 use crate::policy::{KeptField, OverwrittenField, ReportSpec};
 
@@ -30,8 +30,8 @@ pub enum Edit {
     Overwrite(String, Overwrite),
     /// A local change that no rule is known to keep. It makes no entry, but gives a later one its user.
     Attribute(String, Author),
-    /// An entry as it was before this review. That changes nothing in the report.
-    Remember(Replaced),
+    /// Replaces the field's history. That changes nothing in the report.
+    Remember(Box<History>),
     /// Undoes what an earlier review did to an entry.
     Restore(KeptField),
     /// Whether more fields are kept than a report has room for.
@@ -45,6 +45,14 @@ pub struct Keep {
     pub held_back: Option<bool>,
     pub user: Option<Option<String>>,
     pub since: Timestamp,
+}
+
+impl Keep {
+    /// The entry of a field that has none yet, and no conflict.
+    pub fn entry(&self, path: &str) -> KeptField {
+        let (path, rule, user) = (path.to_owned(), self.rule.clone(), self.user.clone().flatten());
+        KeptField { path, rule, held_back: false, held_back_since: None, user, since: second(self.since) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +85,7 @@ struct FieldEdits {
     overwrite: Option<(Overwrite, Timestamp)>,
     unwritten_overwrites: u32,
     author: Option<(Author, Timestamp)>,
-    replaced: Option<Box<Replaced>>,
+    history: Option<Box<History>>,
 }
 
 impl Edits {
@@ -85,7 +93,8 @@ impl Edits {
         let path = match &edit {
             Edit::Truncate(truncated) => return self.truncated = Some(*truncated),
             Edit::Keep(path, _) | Edit::End(path) | Edit::Overwrite(path, _) | Edit::Attribute(path, _) => path,
-            Edit::Remember(Replaced { entry, .. }) | Edit::Restore(entry) => &entry.path,
+            Edit::Remember(history) => &history.entry.path,
+            Edit::Restore(entry) => &entry.path,
         };
         let Some(field) = self.field(path) else { return };
         match edit {
@@ -99,7 +108,7 @@ impl Edits {
                     None => (new, now),
                 });
             }
-            Edit::End(_) => (field.end, field.keep) = (Some(now), None),
+            Edit::End(_) => (field.end, field.keep, field.history) = (Some(now), None, None),
             Edit::Overwrite(_, new) => {
                 let is_repeated = field.overwrite.as_ref().is_some_and(|(old, _)| old.occasion == new.occasion);
                 if !is_repeated {
@@ -108,10 +117,10 @@ impl Edits {
                 }
             }
             Edit::Attribute(_, author) => field.author = Some((author, now)),
-            Edit::Remember(replaced) => field.replaced = Some(Box::new(replaced)),
+            Edit::Remember(history) => field.history = Some(history),
             Edit::Restore(KeptField { rule, held_back, held_back_since, user, since, .. }) => {
                 let keep = Keep { rule, held_back: held_back.then_some(true), user: Some(user), since: since.0 };
-                (field.end, field.replaced) = (None, None);
+                field.end = None;
                 field.keep = Some((keep, held_back_since.map_or(now, |since| since.0)));
             }
             Edit::Truncate(_) => {}
@@ -139,8 +148,8 @@ impl Edits {
         self.fields.iter().filter(is_removed).map(|field| field.path.as_str())
     }
 
-    pub fn replaced(&self) -> impl Iterator<Item = &Replaced> {
-        self.fields.iter().filter_map(|field| field.replaced.as_deref())
+    pub fn histories(&self) -> impl Iterator<Item = &History> {
+        self.fields.iter().filter_map(|field| field.history.as_deref())
     }
 
     pub fn applied_to(&self, report: &ReportSpec, now: Timestamp) -> ReportSpec {
@@ -210,10 +219,8 @@ impl FieldEdits {
     }
 
     fn apply_keep(&self, keep: &Keep, at: Timestamp, kept: &mut Vec<KeptField>) {
-        let since = second(keep.since);
         if kept.iter().all(|entry| entry.path != self.path) {
-            let (path, rule, since) = (self.path.clone(), keep.rule.clone(), since.clone());
-            kept.push(KeptField { path, rule, held_back: false, held_back_since: None, user: None, since });
+            kept.push(keep.entry(&self.path));
         }
         let Some(entry) = kept.iter_mut().find(|entry| entry.path == self.path) else { return };
         entry.rule.clone_from(&keep.rule);
@@ -223,7 +230,7 @@ impl FieldEdits {
         if let Some(user) = &keep.user {
             // A sync could only estimate the time, from `managedFields`.
             if entry.user.is_none() {
-                entry.since = since.min(entry.since.clone());
+                entry.since = second(keep.since).min(entry.since.clone());
             }
             entry.user.clone_from(user);
         }

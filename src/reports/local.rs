@@ -113,9 +113,6 @@ impl<'a> Update<'_, 'a> {
         let has_ended = |path: &str| self.found.edits.iter().any(|edit| matches!(edit, Edit::End(end) if end == path));
         let mut listed = self.review.report.kept.iter().filter(|entry| overlap(&entry.path, &text));
         let around = listed.find(|entry| is_inside(&text, &entry.path) && !has_ended(&entry.path));
-        if around.is_some_and(|entry| entry.rule == rule && entry.user.as_deref() == Some(self.user)) {
-            return;
-        }
         let is_held_back = self.stored.baseline.as_ref().is_some_and(|baseline| baseline.is_held_back(path));
         let keep = Keep {
             rule: rule.to_owned(),

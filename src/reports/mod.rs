@@ -4,9 +4,9 @@
 //! steady state there are none. `cluster/reports` collects and writes them.
 
 pub mod edits;
+pub mod history;
 pub mod listed;
 pub mod local;
-pub mod replaced;
 pub mod sync;
 #[cfg(test)]
 mod tests;

@@ -11,8 +11,8 @@ use crate::object::Object;
 use crate::policy::ReportSpec;
 use crate::reports::Review;
 use crate::reports::edits::Edit;
+use crate::reports::history::{remember, restore};
 use crate::reports::local::{LocalChanges, after_local_update};
-use crate::reports::replaced::{remember, restore};
 use crate::reports::sync::{Landing, after_sync};
 use crate::retain::evidence::Context;
 use crate::retain::review::outcome::Outcome;
@@ -51,7 +51,7 @@ impl Reviewer {
         let known = look_up(ledger, review);
         let review = review.with(known.report.as_deref());
         let edits = after_sync(review, outcome, landing, &known.removals);
-        record(ledger, review, edits, landing.object(write, outcome));
+        record(ledger, review, &known, edits, landing.object(write, outcome));
     }
 
     /// Returns the warning for a person whose change nothing keeps.
@@ -75,7 +75,7 @@ impl Reviewer {
         if matches!(context.effort, Effort::Brief { ran_out } if ran_out.get()) {
             return None;
         }
-        ledger.inspect(|ledger| record(ledger, review, edits, &outcome.result));
+        ledger.inspect(|ledger| record(ledger, review, &known, edits, &outcome.result));
         let remedy = match write.observed.metadata("namespace") {
             _ if self.audit => "Outside audit mode, a policy or kube-retain hold keeps it",
             "" => "Add a policy, as kube-retain hold is only for objects in a namespace",
@@ -85,17 +85,18 @@ impl Reviewer {
     }
 }
 
-/// What this replica knows of the object, once the entries are back that an earlier review took away in vain.
+/// What this replica knows of the object, once the edits for a write that did not land are undone.
 fn look_up(ledger: &Ledger, review: Review<'_, '_>) -> Known {
     let known = ledger.known(review.write.observed, review.now);
-    if known.replaced.is_empty() {
+    let corrections = restore(review.with(known.report.as_deref()), &known.histories);
+    if corrections.is_empty() {
         return known;
     }
-    ledger.add(review.write.observed, restore(review.with(known.report.as_deref()), known.replaced), review.now);
+    ledger.add(review.write.observed, corrections, review.now);
     ledger.known(review.write.observed, review.now)
 }
 
-fn record<'a>(ledger: &Ledger, review: Review<'_, 'a>, mut edits: Vec<Edit>, landing: &Object<'a>) {
-    edits.extend(remember(review, &edits, landing));
+fn record<'a>(ledger: &Ledger, review: Review<'_, 'a>, known: &Known, mut edits: Vec<Edit>, landing: &Object<'a>) {
+    edits.extend(remember(review, &known.histories, &edits, landing));
     ledger.add(review.write.observed, edits, review.now);
 }

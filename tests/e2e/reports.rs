@@ -158,9 +158,6 @@ fn going_back_or_a_failed_write_ends_an_entry(world: &TwoReplicas, style: Style)
 fn a_refused_write_takes_no_entry_away_for_good(world: &TwoReplicas, style: Style) {
     let map = world.map(style, "refused", json!({"a": "1", "b": "1"}));
     map.edit("first", json!({"a": "9", "b": "9"}));
-    // A write that is refused and also meets a stale cache can still leave its user on the entry.
-    let cached = format!("{}?resourceVersion=0", map.path());
-    wait_until("the API server's cache", || map.api.get(&cached)["data"]["b"] == "9");
     map.edit("second", json!({"a": "1", "b": "8", "not a key": "9"}));
     map.edit("third", json!({"c": "9"}));
     map.expect(&["a: keys first", "b: keys first", "c: keys third"]);

@@ -2,10 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::edits::{Author, Edit, Edits, Keep, MAX_KEPT, MAX_OVERWRITTEN, Overwrite};
-use super::listed::{field_path, overlap};
 use crate::object::Fingerprint;
 use crate::policy::ReportSpec;
+use crate::reports::edits::{Author, Edit, Edits, Keep, MAX_KEPT, MAX_OVERWRITTEN, Overwrite};
+use crate::reports::listed::{field_path, overlap};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH + SignedDuration::from_millis(second * 1000 + 500)
