@@ -148,6 +148,7 @@ fn doctor_finds_mistyped_paths_baselines_under_another_key_and_syncers_that_are_
         let findings: Value = cluster.kube_retain("doctor -o json").ending_with(1).parse().unwrap();
         Some(findings).filter(|all| all.to_string().contains("baseline key"))
     });
+    assert_has(cluster.kube_retain("doctor -o yaml").ending_with(1), &["- check: ", "  result: failure"]);
     let of = |check: &str| {
         let own = list(&findings).iter().filter(|finding| finding["check"] == check);
         Vec::from_iter(own.map(|one| format!("{} {} {}", one["result"], one["message"], one["advice"])))

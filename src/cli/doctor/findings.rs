@@ -8,13 +8,14 @@ use clap::ValueEnum;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cli::terminal::{BAD, BOLD, GOOD, NOTE, abridged, plain};
+use crate::cli::terminal::{BAD, BOLD, GOOD, NOTE, abridged, counted, plain, yaml};
 use crate::cluster::request::ApiError;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    Yaml,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -54,7 +55,7 @@ pub fn flags_unknown() -> Finding {
 pub struct Report<W> {
     out: W,
     format: Format,
-    /// Text is printed as it is found, and JSON at the end.
+    /// Text is printed as it is found, and JSON or YAML at the end.
     unprinted: Vec<Value>,
     failures: usize,
 }
@@ -68,7 +69,7 @@ impl<W: Write> Report<W> {
     pub fn add(&mut self, topic: &str, findings: Findings) -> io::Result<()> {
         for Finding { severity, what, advice } in findings.unwrap_or_else(|error| vec![not_checked(&error)]) {
             self.failures += usize::from(severity == Severity::Failure);
-            if self.format == Format::Json {
+            if self.format != Format::Text {
                 let advice = Vec::from_iter(advice.lines());
                 self.unprinted.push(json!({"check": topic, "result": severity, "message": what, "advice": advice}));
                 continue;
@@ -90,12 +91,12 @@ impl<W: Write> Report<W> {
     }
 
     /// Whether no check failed.
-    pub fn finish(mut self) -> io::Result<bool> {
-        match self.failures {
-            _ if self.format == Format::Json => writeln!(self.out, "{:#}", Value::from(self.unprinted))?,
-            0 => writeln!(self.out, "\nNo check failed.")?,
-            1 => writeln!(self.out, "\n1 check failed.")?,
-            count => writeln!(self.out, "\n{count} checks failed.")?,
+    pub fn finish(mut self) -> anyhow::Result<bool> {
+        match (self.format, self.failures) {
+            (Format::Json, _) => writeln!(self.out, "{:#}", Value::from(self.unprinted))?,
+            (Format::Yaml, _) => write!(self.out, "{}", yaml(&Value::from(self.unprinted))?)?,
+            (Format::Text, 0) => writeln!(self.out, "\nNo check failed.")?,
+            (Format::Text, count) => writeln!(self.out, "\n{} failed.", counted(count, "check"))?,
         }
         Ok(self.failures == 0)
     }

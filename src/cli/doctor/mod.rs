@@ -55,7 +55,7 @@ pub struct Doctor {
     /// Check again until no check fails, for at most this long, and print the last result. Alone, it means 5m
     #[arg(long, value_name = "DURATION", value_parser = duration, num_args = 0..=1, default_missing_value = "5m")]
     wait: Option<SignedDuration>,
-    /// What to print. JSON is a list of findings, each with its check, result, message and advice
+    /// What to print. JSON and YAML are a list of findings, each with its check, result, message and advice
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
@@ -89,7 +89,7 @@ impl Doctor {
         } else {
             self.check_cluster(&mut report).await?;
         }
-        Ok(report.finish()?)
+        report.finish()
     }
 
     async fn check_cluster(&self, report: &mut Report<impl Write>) -> Result<()> {
