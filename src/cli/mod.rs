@@ -1,5 +1,6 @@
 //! The command line, one file a command.
 
+mod batch;
 mod chooser;
 mod clusters;
 mod connection;

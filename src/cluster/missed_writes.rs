@@ -3,6 +3,8 @@
 //! The object's baseline lacks that write, so `release` must not take the baseline's values for the hub's current ones.
 //! A refused write leaves no trace on the object, and the replicas may not write there.
 
+use std::collections::HashMap;
+
 use futures_util::TryStreamExt;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
@@ -41,11 +43,25 @@ pub async fn record(client: &Client, hold: &Hold, stopped: &StoppedWrite) -> Res
     ask(events.patch(&event_name, &PatchParams::apply(FIELD_MANAGER).force(), &Patch::Apply(event))).await.map(drop)
 }
 
-/// When a hold last stopped a new write to the object, as far as Events remember.
-pub async fn latest(client: &Client, object: &ObjectId) -> Result<Option<Timestamp>, ApiError> {
-    let events = Api::<Event>::namespaced(client.clone(), &object.namespace);
-    let params = ListParams::default().fields(&format!("reason={REASON},involvedObject.kind={}", object.kind));
-    let events: Vec<_> = request::each(events, params).try_collect().await?;
-    let own = events.into_iter().filter(|event| event.involved_object.name.as_ref() == Some(&object.name));
-    Ok(own.filter_map(|event| event.first_timestamp).map(|time| time.0).max())
+/// When a hold last stopped a new write to each object of a namespace, as far as Events remember.
+pub struct MissedWrites(HashMap<ObjectId, Timestamp>);
+
+impl MissedWrites {
+    /// The API server goes through all of the namespace's Events for this.
+    pub async fn read(client: &Client, namespace: &str) -> Result<Self, ApiError> {
+        let events = Api::<Event>::namespaced(client.clone(), namespace);
+        let params = ListParams::default().fields(&format!("reason={REASON}"));
+        let events: Vec<_> = request::each(events, params).try_collect().await?;
+        let missed = events.into_iter().filter_map(|Event { involved_object: object, first_timestamp, .. }| {
+            Some((ObjectId::new(&object.api_version?, &object.kind?, namespace, &object.name?), first_timestamp?.0))
+        });
+        let mut missed = Vec::from_iter(missed);
+        // The last time for each object stays in the map.
+        missed.sort();
+        Ok(Self(HashMap::from_iter(missed)))
+    }
+
+    pub fn latest(&self, object: &ObjectId) -> Option<Timestamp> {
+        self.0.get(object).copied()
+    }
 }

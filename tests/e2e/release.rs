@@ -66,6 +66,35 @@ fn release_undoes_each_kind_of_change_and_the_hubs_later_changes_land() {
 }
 
 #[test]
+fn release_of_many_objects_prints_each_in_order_and_goes_on_past_a_refusal() {
+    let member = Member::start(&[tuned_everywhere()], &[]);
+    let names = Vec::from_iter((10..30).map(|number| format!("all-{number}")));
+    for name in &names {
+        let hubs = member.create(Style::Update, &with_image(deployment(name), "app:1"));
+        edit(&member, &hubs, "tuner", json!({"containers": [{"name": "app", "image": format!("pinned:{name}")}]}));
+    }
+    let (cluster, allowed) = (&member.cluster, Vec::from_iter(names.iter().filter(|name| *name != "all-13").cloned()));
+    let kubeconfig = cluster.kubeconfig_of_new_account("team");
+    cluster.kubectl("create role reader --verb=get,list --resource=deployments");
+    cluster.kubectl(&format!(
+        "create role writer --verb=update --resource=deployments --resource-name={}",
+        allowed.join(" --resource-name=")
+    ));
+    for role in ["reader", "writer"] {
+        cluster.kubectl(&format!("create rolebinding {role} --role={role} --serviceaccount=default:team"));
+    }
+    let release = |words: &str| cluster.kube_retain(&format!("release {words} --kubeconfig={kubeconfig}"));
+    wait_until("the team's rights", || release("deploy/all-10 --dry-run").code == Some(0));
+
+    let told = release("deploy --all").ending_with(1);
+    assert_has(&told, &["Deployment all-13 is not released", "Released 19 of 20"]);
+    assert_eq!(told.matches("you may not list Events").count(), 1, "{told}");
+    let objects = told.lines().filter_map(|line| line.strip_prefix("Deployment default/")?.split(' ').next());
+    assert_eq!(Vec::from_iter(objects), allowed);
+    assert_eq!(cluster.kube_retain("status deploy -o name").success(), "deployment.apps/all-13\n");
+}
+
+#[test]
 fn release_says_what_it_cannot_do_and_takes_nothing_that_it_was_not_asked_for() {
     let by_tuner = policy("tuner", &deployment(""), json!({"names": ["shared"], "rules": [{"fieldManager": "tuner"}]}));
     let member = Member::start(&[by_tuner, right_sizing()], &[]);

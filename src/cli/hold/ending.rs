@@ -10,8 +10,8 @@ use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::batch;
 use super::targets::{Cluster, Target};
+use crate::cli::batch;
 use crate::cli::terminal::{abridged, note, plain};
 use crate::cluster::client::FIELD_MANAGER;
 use crate::cluster::request::{ApiError, ask, ask_if_there};

@@ -3,7 +3,6 @@
 //! The caller may have no other right than to manage holds in one namespace. What cannot be checked here for lack
 //! of rights is left to the hold's status.
 
-mod batch;
 pub mod ending;
 mod outlived;
 mod placing;

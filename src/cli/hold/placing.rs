@@ -11,8 +11,8 @@ use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use serde_json::json;
 
-use super::batch;
 use super::targets::{Cluster, Target};
+use crate::cli::batch;
 use crate::cli::terminal::{BOLD, NOTE, abridged, plain};
 use crate::cli::values::as_resource_name;
 use crate::cluster::ready::{AUDITING, REGISTERING, UNAVAILABLE, current_report};

@@ -4,20 +4,23 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
+use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::DeleteParams;
 use kube::{Api, Client};
+use tokio::sync::OnceCell;
 
 use super::Release;
 use super::output::Output;
 use super::target::{Target, WriteResult, Writing};
+use crate::cli::batch::AT_ONCE;
 use crate::cli::chooser::{Choice, Chosen};
 use crate::cli::given_path::GivenPath;
 use crate::cli::hold::ending::{ATTEMPTS, end_holds};
 use crate::cli::installation::{Rules, Setup};
 use crate::cli::terminal::{BAD, note, plain};
 use crate::cluster::kinds::Kind;
-use crate::cluster::missed_writes;
+use crate::cluster::missed_writes::MissedWrites;
 use crate::cluster::request::{self, ApiError, if_allowed};
 use crate::drift::differences::{Difference, differences};
 use crate::drift::release::ReleaseResult;
@@ -34,6 +37,14 @@ pub struct Tally {
     pub released: usize,
     /// Objects of which not all that was asked for could be done.
     pub failed: usize,
+}
+
+/// What a release came to for one object.
+enum Released {
+    InFull,
+    InPart,
+    /// Nothing of it was asked for.
+    NotNeeded,
 }
 
 struct Candidate {
@@ -53,6 +64,8 @@ pub struct InCluster<'o> {
     /// Whether the command is about one object in one cluster. Only then does it speak of one with nothing to release.
     is_single: bool,
     candidates: BTreeMap<ObjectId, Candidate>,
+    /// Read when the first object needs them. `None` if the user may not.
+    missed_writes: OnceCell<Option<MissedWrites>>,
 }
 
 impl<'o> InCluster<'o> {
@@ -73,6 +86,7 @@ impl<'o> InCluster<'o> {
             rules: setup.rules_for(client, Some(namespace)).await?,
             is_single: member.is_none() && choice.only().is_some(),
             candidates: BTreeMap::new(),
+            missed_writes: OnceCell::new(),
         };
         setup.notes.iter().for_each(|text| cluster.note(text));
         cluster.candidates = cluster.candidates(&chosen, namespace).await?;
@@ -105,20 +119,31 @@ impl<'o> InCluster<'o> {
         }
     }
 
-    pub async fn release_all(&self, out: impl Write) -> Result<Tally> {
-        let output = &mut Output { out, is_dry_run: self.options.dry_run };
+    pub async fn release_all(&self, mut out: impl Write) -> Result<Tally> {
         let ending = self.candidates.values().flat_map(|one| &one.holds).filter(|_| self.options.takes_everything());
         let params = DeleteParams { dry_run: self.options.dry_run, ..DeleteParams::default() };
-        end_holds(&self.holds(), ending, &params, &mut output.out).await?;
+        end_holds(&self.holds(), ending, &params, &mut out).await?;
         let mut tally = Tally { found: self.candidates.len(), ..Tally::default() };
-        for (id, candidate) in &self.candidates {
-            match self.release(id, candidate, output, &mut tally).await {
-                Err(error) if !self.is_single => {
-                    tally.failed += 1;
-                    let line = plain(&format!("{} {} is not released: {error:#}", id.kind, id.name));
-                    writeln!(output.out, "{BAD}{line}{BAD:#}")?;
+        // The output is the only record of the local values, so no more are handed back until it is written.
+        for batch in Vec::from_iter(&self.candidates).chunks(AT_ONCE) {
+            let releases = batch.iter().map(async |&(id, candidate)| {
+                let mut output = Output { out: Vec::new(), is_dry_run: self.options.dry_run };
+                (id, candidate, self.release(id, candidate, &mut output).await, output.out)
+            });
+            for (id, candidate, released, text) in join_all(releases).await {
+                out.write_all(&text)?;
+                match released {
+                    Ok(Released::NotNeeded) => continue,
+                    Ok(Released::InFull) => tally.released += 1,
+                    Ok(Released::InPart) => tally.failed += 1,
+                    Err(error) if self.is_single => return Err(error),
+                    Err(error) => {
+                        tally.failed += 1;
+                        let line = plain(&format!("{} {} is not released: {error:#}", id.kind, id.name));
+                        writeln!(out, "{BAD}{line}{BAD:#}")?;
+                    }
                 }
-                done => done?,
+                self.note_if_still_held(id, candidate);
             }
         }
         Ok(tally)
@@ -182,40 +207,36 @@ impl<'o> InCluster<'o> {
         id: &ObjectId,
         Candidate { kind, text, holds }: &Candidate,
         output: &mut Output<impl Write>,
-        tally: &mut Tally,
-    ) -> Result<()> {
+    ) -> Result<Released> {
         let has_ended_a_hold = !holds.is_empty() && self.options.takes_everything();
         let text = match text {
             Ok(Some(text)) if self.rules.stored(&Object::parse(text)?).is_synced() => text,
-            Ok(_) => {
-                tally.released += 1;
-                return Ok(());
-            }
+            Ok(_) => return Ok(Released::InFull),
             Err(error) => {
                 self.note(format_args!("nothing is handed back, and Karmada syncs only at its next retry: {error}"));
-                tally.failed += 1;
-                return Ok(());
+                return Ok(Released::InPart);
             }
         };
         let object = Object::parse(text)?;
         let all = differences(&self.rules.stored(&object));
         let seen: Vec<_> = all.iter().filter(|one| self.chooses(one, &object)).map(Seen::of).collect();
         if seen.is_empty() && !has_ended_a_hold && !self.is_single {
-            return Ok(());
+            return Ok(Released::NotNeeded);
         }
 
         let write_stopped_at = if kind.is_namespaced { self.write_stopped_at(id, holds).await? } else { None };
-        let is_complete = self.hand_back(kind, id, write_stopped_at, text.clone(), &seen, output).await?;
-        *(if is_complete { &mut tally.released } else { &mut tally.failed }) += 1;
+        self.hand_back(kind, id, write_stopped_at, text.clone(), &seen, output).await
+    }
+
+    fn note_if_still_held(&self, id: &ObjectId, Candidate { kind, holds, .. }: &Candidate) {
         let mut staying = holds.iter().filter_map(|hold| hold.check_new(Timestamp::now(), SignedDuration::MAX).ok());
-        if let Some(hold) = staying.next().filter(|_| !has_ended_a_hold) {
+        if let Some(hold) = staying.next().filter(|_| !self.options.takes_everything()) {
             let (name, namespace) = (format!("{}/{}", kind.resource.plural, id.name), &id.namespace);
             let place = if self.member.is_some() { " in that member" } else { "" };
             self.note(format_args!(
                 "{name} is still {hold}. To end that{place}: kube-retain hold {name} -n {namespace} --end"
             ));
         }
-        Ok(())
     }
 
     /// `text` is the object as it was first read, with the values `seen`. If a write conflicts, it is read again.
@@ -227,7 +248,7 @@ impl<'o> InCluster<'o> {
         mut text: String,
         seen: &[Seen],
         output: &mut Output<impl Write>,
-    ) -> Result<bool> {
+    ) -> Result<Released> {
         let writing = match (self.options.dry_run, &self.member) {
             (false, _) => Writing::Real,
             (true, None) => Writing::DryRun,
@@ -253,7 +274,8 @@ impl<'o> InCluster<'o> {
                 if self.options.takes_everything() {
                     output.left_alone(&others)?;
                 }
-                return Ok(results.iter().all(ReleaseResult::is_handed_back));
+                let is_complete = results.iter().all(ReleaseResult::is_handed_back);
+                return Ok(if is_complete { Released::InFull } else { Released::InPart });
             }
             let Some(again) = target.read().await? else { bail!("{name} has just been deleted") };
             text = again;
@@ -278,10 +300,15 @@ impl<'o> InCluster<'o> {
         if holds.iter().any(RetentionHold::has_stopped_a_write) {
             return Ok(Some(Timestamp::MAX));
         }
-        Ok(if_allowed(missed_writes::latest(&self.client, id).await)?.unwrap_or_else(|| {
-            self.note("you may not list Events, so it is unknown whether a hold has stopped a newer manifest");
-            Some(Timestamp::MAX)
-        }))
+        let read = async || {
+            let missed = if_allowed(MissedWrites::read(&self.client, &id.namespace).await)?;
+            if missed.is_none() {
+                self.note("you may not list Events, so it is unknown whether a hold has stopped a newer manifest");
+            }
+            anyhow::Ok(missed)
+        };
+        let missed = self.missed_writes.get_or_try_init(read).await?;
+        Ok(missed.as_ref().map_or(Some(Timestamp::MAX), |missed| missed.latest(id)))
     }
 }
 

@@ -15,6 +15,7 @@ use jiff::SignedDuration;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use self::rollout::{Progress, Rollout};
+use super::batch::AT_ONCE;
 use super::chooser::{Choice, ObjectOptions};
 use super::clusters::{Clusters, Unreached, reach, show_progress, write_unreached};
 use super::installation::Setup;
@@ -34,7 +35,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(3);
 /// Where nothing proves an arrival, Karmada gets this long to show that there is more to come.
 const SETTLING: Duration = Duration::from_secs(5);
-const BINDINGS_AT_ONCE: usize = 8;
 
 #[derive(Args)]
 pub struct Wait {
@@ -116,7 +116,7 @@ impl Wait {
         let overrides = Rc::new(OverridePolicies::read(hub, namespace).await?);
         stream::iter(texts)
             .map(|text| Rollout::read(hub, text, overrides.clone()))
-            .buffered(BINDINGS_AT_ONCE)
+            .buffered(AT_ONCE)
             .try_collect()
             .await
     }

@@ -1,4 +1,4 @@
-//! Does one step for each of many holds, a few at a time.
+//! Does one step for each of many objects, a few at a time.
 
 use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use crate::cli::terminal::Progress;
 
 /// Enough to hide the round trip to a distant API server, and too few to crowd out its other clients.
-const AT_ONCE: usize = 8;
+pub const AT_ONCE: usize = 8;
 
 /// The steps' results in their order, or the first failure. `task` is shown on a terminal meanwhile.
 pub async fn run<T>(
