@@ -96,10 +96,14 @@ impl StoppedFields {
     ) -> Vec<Difference<'a>> {
         let mut found = differences_from(stored, &self.manifest(&stored.object.body), &remembered);
         let is_found = |one: &Difference<'a>| found.iter().any(|other| one.path.overlaps(&other.path));
-        let may_be_newer = |one: &Difference<'a>| self.truncated || one.since.is_none() || one.since > since;
-        let newer: Vec<_> = remembered.into_iter().filter(|one| may_be_newer(one) && !is_found(one)).collect();
+        let newer: Vec<_> =
+            remembered.into_iter().filter(|one| self.may_be_newer(one, since) && !is_found(one)).collect();
         found.extend(newer);
         found
+    }
+
+    fn may_be_newer(&self, difference: &Difference<'_>, since: Option<Timestamp>) -> bool {
+        self.truncated || difference.since.is_none() || difference.since > since
     }
 
     /// The stopped manifest, made again from the stored object.
@@ -113,5 +117,25 @@ impl StoppedFields {
             let hub = field.hub.as_deref().and_then(|text| Some(Json::parse(text).ok()?.detached()));
             path.set(&body, hub.or(field.hidden.then_some(Json::String(UNKNOWN_DIGEST.into()))))
         })
+    }
+}
+
+/// A write that a hold has stopped.
+#[derive(Clone, Copy)]
+pub struct StoppedManifest<'s> {
+    pub fields: &'s StoppedFields,
+    pub since: Option<Timestamp>,
+}
+
+impl StoppedManifest<'_> {
+    /// Whether it has a field that was set here. `None` if that cannot be told.
+    pub fn has(self, difference: &Difference<'_>) -> Option<bool> {
+        let at = |path: &FieldPath<'_>| self.fields.fields.iter().find(|field| field.path == path.to_string());
+        match difference.path.outward().find_map(|path| Some((path, at(path)?))) {
+            Some((_, field)) if field.hub.is_none() && !field.hidden => Some(false),
+            Some((path, _)) => path.is_copy_of(&difference.path).then_some(true),
+            // The write did not differ there, so the hub has caught up.
+            None => (!self.fields.may_be_newer(difference, self.since)).then_some(true),
+        }
     }
 }

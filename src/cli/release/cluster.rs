@@ -1,6 +1,6 @@
 //! Releases the chosen objects of one cluster.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
@@ -11,22 +11,22 @@ use kube::{Api, Client};
 use tokio::sync::OnceCell;
 
 use super::Release;
+use super::candidates::Candidate;
 use super::output::Output;
 use super::target::{Target, WriteResult, Writing};
 use crate::cli::batch::AT_ONCE;
-use crate::cli::chooser::{Choice, Chosen};
+use crate::cli::chooser::Choice;
 use crate::cli::given_path::GivenPath;
 use crate::cli::hold::ending::{ATTEMPTS, end_holds};
 use crate::cli::installation::{Rules, Setup};
 use crate::cli::terminal::{BAD, note, plain};
-use crate::cluster::kinds::Kind;
 use crate::cluster::missed_writes::MissedWrites;
-use crate::cluster::request::{self, ApiError, if_allowed};
+use crate::cluster::request::if_allowed;
 use crate::drift::differences::{Difference, differences};
 use crate::drift::release::ReleaseResult;
+use crate::drift::stopped::StoppedManifest;
 use crate::object::{Json, Object};
 use crate::policy::{ObjectId, RetentionHold};
-use crate::retain::write::karmada;
 use crate::telemetry::report::object_name;
 
 /// What a release came to in one cluster.
@@ -47,20 +47,13 @@ enum Released {
     NotNeeded,
 }
 
-struct Candidate {
-    kind: Kind,
-    /// As JSON. A hold can outlive its object, and someone who may end it need not have a right to the object.
-    text: Result<Option<String>, ApiError>,
-    holds: Vec<RetentionHold>,
-}
-
 /// One cluster's chosen objects. All clusters are read before any is changed, so that a typing error releases nothing.
 pub struct InCluster<'o> {
-    client: Client,
+    pub(super) client: Client,
     /// Its name, in a fleet.
     pub member: Option<String>,
-    options: &'o Release,
-    rules: Rules,
+    pub(super) options: &'o Release,
+    pub(super) rules: Rules,
     /// Whether the command is about one object in one cluster. Only then does it speak of one with nothing to release.
     is_single: bool,
     candidates: BTreeMap<ObjectId, Candidate>,
@@ -131,7 +124,8 @@ impl<'o> InCluster<'o> {
                 (id, candidate, self.release(id, candidate, &mut output).await, output.out)
             });
             for (id, candidate, released, text) in join_all(releases).await {
-                out.write_all(&text)?;
+                out.write_all(&text)
+                    .inspect_err(|_| self.note("the output was closed, so the rest is not released"))?;
                 match released {
                     Ok(Released::NotNeeded) => continue,
                     Ok(Released::InFull) => tally.released += 1,
@@ -149,57 +143,12 @@ impl<'o> InCluster<'o> {
         Ok(tally)
     }
 
-    fn holds(&self) -> Api<RetentionHold> {
+    pub(super) fn holds(&self) -> Api<RetentionHold> {
         Api::namespaced(self.client.clone(), self.options.objects.namespace_in(&self.client))
     }
 
-    fn note(&self, text: impl std::fmt::Display) {
+    pub(super) fn note(&self, text: impl std::fmt::Display) {
         note(format_args!("{}{text}", self.member.as_ref().map(|member| format!("{member}: ")).unwrap_or_default()));
-    }
-
-    async fn candidates(&self, all: &[Chosen<'_>], namespace: &str) -> Result<BTreeMap<ObjectId, Candidate>> {
-        let listed = if_allowed(request::list(self.holds()).await)?;
-        if listed.is_none() {
-            self.note("you may not list RetentionHolds, so any hold stays");
-        }
-        let mut holds = HashMap::<_, Vec<_>>::new();
-        listed.into_iter().flatten().for_each(|hold| holds.entry(hold.target()).or_default().push(hold));
-
-        let mut candidates = BTreeMap::new();
-        for chosen @ Chosen { kind, name, .. } in all {
-            let mut texts = BTreeMap::new();
-            if let Some(name) = name {
-                texts.insert(chosen.id(namespace, name), kind.get_json(&self.client, namespace, name).await);
-            } else {
-                texts.extend(holds.keys().filter(|id| chosen.surely_takes(id)).map(|id| (id.clone(), Ok(None))));
-                for text in chosen.read(&self.client, namespace).await? {
-                    texts.insert(ObjectId::of(&Object::parse(&text)?), Ok(Some(text)));
-                }
-            }
-            for (id, text) in texts {
-                let holds = holds.remove(&id).unwrap_or_default();
-                let ends_a_hold = !holds.is_empty() && self.options.takes_everything();
-                // Few objects are placed in every member, and a selector also matches objects that were made here.
-                let must_be_there = name.is_some() && self.member.is_none();
-                let is_a_candidate = match &text {
-                    Err(error) if !(error.is_forbidden() && ends_a_hold) => bail!(error.clone()),
-                    _ if ends_a_hold => true,
-                    Ok(Some(text)) => {
-                        let object = Object::parse(text)?;
-                        let (is_synced, name) = (self.rules.stored(&object).is_synced(), object_name(&object));
-                        ensure!(
-                            is_synced || !must_be_there,
-                            "no syncer writes {name}; if one does, name it with --syncer-manager"
-                        );
-                        is_synced && (must_be_there || !karmada::is_own_object(&object))
-                    }
-                    _ if must_be_there => bail!(kind.no_such(namespace, &id.name)),
-                    _ => false,
-                };
-                candidates.extend(is_a_candidate.then_some((id, Candidate { kind: kind.clone(), text, holds })));
-            }
-        }
-        Ok(candidates)
     }
 
     async fn release(
@@ -225,7 +174,18 @@ impl<'o> InCluster<'o> {
         }
 
         let write_stopped_at = if kind.is_namespaced { self.write_stopped_at(id, holds).await? } else { None };
-        self.hand_back(kind, id, write_stopped_at, text.clone(), &seen, output).await
+        let stopped = holds.iter().filter(|hold| hold.has_stopped_a_write()).filter_map(RetentionHold::stopped);
+        let stopped = stopped.max_by_key(|write| &write.since);
+        let stopped =
+            stopped.map(|write| StoppedManifest { fields: &write.difference, since: write.since.parse().ok() });
+        let writing = match (self.options.dry_run, &self.member) {
+            (false, _) => Writing::Real,
+            (true, None) => Writing::DryRun,
+            (true, Some(_)) => Writing::Nothing,
+        };
+        let (client, rules, ObjectId { namespace, name, .. }) = (&self.client, &self.rules, id);
+        let target = Target { client, kind, namespace, name, rules, write_stopped_at, stopped, writing };
+        self.hand_back(&target, text.clone(), &seen, output).await
     }
 
     fn note_if_still_held(&self, id: &ObjectId, Candidate { kind, holds, .. }: &Candidate) {
@@ -242,24 +202,15 @@ impl<'o> InCluster<'o> {
     /// `text` is the object as it was first read, with the values `seen`. If a write conflicts, it is read again.
     async fn hand_back(
         &self,
-        kind: &Kind,
-        ObjectId { namespace, name, .. }: &ObjectId,
-        write_stopped_at: Option<Timestamp>,
+        target: &Target<'_>,
         mut text: String,
         seen: &[Seen],
         output: &mut Output<impl Write>,
     ) -> Result<Released> {
-        let writing = match (self.options.dry_run, &self.member) {
-            (false, _) => Writing::Real,
-            (true, None) => Writing::DryRun,
-            (true, Some(_)) => Writing::Nothing,
-        };
-        let (client, rules) = (&self.client, &self.rules);
-        let target = Target { client, kind, namespace, name, rules, write_stopped_at, writing };
         for _ in 0..ATTEMPTS {
             let object = Object::parse(&text)?;
             let name = object_name(&object);
-            let stored = rules.stored(&object);
+            let stored = self.rules.stored(&object);
             ensure!(stored.is_synced(), "no syncer writes {name} any more");
             let (chosen, others): (Vec<_>, Vec<_>) =
                 differences(&stored).into_iter().partition(|one| self.chooses(one, &object));
@@ -280,7 +231,7 @@ impl<'o> InCluster<'o> {
             let Some(again) = target.read().await? else { bail!("{name} has just been deleted") };
             text = again;
         }
-        bail!("{name} keeps changing, so nothing is handed back; try again")
+        bail!("{} keeps changing, so nothing is handed back; try again", target.name)
     }
 
     fn chooses<'a>(&self, difference: &Difference<'a>, object: &Object<'a>) -> bool {

@@ -1,5 +1,6 @@
 //! `kube-retain release`: ends objects' holds, and hands their local changes back to the hub.
 
+mod candidates;
 mod cluster;
 mod output;
 mod target;

@@ -78,6 +78,10 @@ fn explanation(result: &ReleaseResult, hub: &HubValue<'_>) -> Option<String> {
             format!("{rule} keeps it whoever set it; edit it here, or name {rule} in kube-retain.dev/skip on the hub")
         }
         ReleaseResult::Inseparable => "the list or map around it is atomic, with one owner; release all of that".into(),
+        ReleaseResult::NeverPatched => {
+            "the syncer's patches would not remove it, and the hub may have it by now; if not, remove it yourself"
+                .into()
+        }
         ReleaseResult::NoSyncer => {
             "no syncer owns a field of the object; name its manager with --syncer-manager".into()
         }

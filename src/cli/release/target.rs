@@ -14,6 +14,7 @@ use crate::cluster::request::ApiError;
 use crate::drift::differences::Difference;
 use crate::drift::release::ownership_afterwards;
 use crate::drift::release::{Release, ReleaseResult};
+use crate::drift::stopped::StoppedManifest;
 use crate::object::{Json, Object};
 use crate::retain::evidence::StoredObject;
 use crate::retain::write::karmada;
@@ -26,6 +27,7 @@ pub struct Target<'t> {
     pub rules: &'t Rules,
     /// When a hold last stopped a write to it.
     pub write_stopped_at: Option<Timestamp>,
+    pub stopped: Option<StoppedManifest<'t>>,
     pub writing: Writing,
 }
 
@@ -56,7 +58,8 @@ impl Target<'_> {
         others: &[Difference<'a>],
     ) -> Result<WriteResult> {
         let object = stored.object;
-        let release = Release { stored, chosen, others, write_stopped_at: self.write_stopped_at };
+        let release =
+            Release { stored, chosen, others, write_stopped_at: self.write_stopped_at, stopped: self.stopped };
         let mut plan = release.plan();
         if plan.object.body == object.body && karmada::has_written(object) {
             let now = Json::String(format!("{:.3}", Timestamp::now()).into());

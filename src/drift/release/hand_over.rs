@@ -1,9 +1,13 @@
 //! Makes the syncer the only owner of some fields, which is what says that they are the hub's.
 
+use crate::drift::differences::{Difference, HubValue};
 use crate::managed_fields::entries;
 use crate::managed_fields::fields::{keyed_name, union};
 use crate::object::{FieldPath, Json, Step, Text};
+use crate::retain::evidence::Evidence;
 use crate::retain::ownership::Facts;
+use crate::retain::ownership::marker::Completeness;
+use crate::retain::write::karmada;
 
 /// The observed `managedFields` after that. `None` if the syncer has no entry left and is not known.
 pub fn handed_to_the_syncer<'a>(facts: &Facts<'_, 'a>, paths: &[&FieldPath<'a>]) -> Option<Json<'a>> {
@@ -27,6 +31,22 @@ pub fn handed_to_the_syncer<'a>(facts: &Facts<'_, 'a>, paths: &[&FieldPath<'a>])
     }
     let rebuilt = entries.iter().zip(sets).filter_map(|(entry, set)| Some(entry.with(&["fieldsV1"], Some(set?))));
     entries::into_list(rebuilt.collect())
+}
+
+/// Whether a value would stay although the syncer owned it. A client-side apply and Helm 3 send patches, which remove only
+/// what their previous manifest had.
+pub fn outlasts_a_hand_over<'a>(difference: &Difference<'a>, evidence: &Evidence<'_, 'a>) -> bool {
+    let facts = &evidence.facts;
+    let latest = latest_entry_of_the_syncer(facts).and_then(|number| facts.entries.get(number));
+    let writes_in_full = karmada::has_written(facts.write.observed) || latest.is_some_and(|entry| entry.is_an_apply());
+    if difference.hub != HubValue::Absent || writes_in_full {
+        return false;
+    }
+    let from_patches = evidence.baseline.as_ref().filter(|_| facts.completeness() == Completeness::Partial);
+    let manifest = facts.last_applied().or_else(|| from_patches.map(|baseline| baseline.hub.clone()));
+    // A patch replaces all of an atomic list that its manifest has.
+    let whole = facts.owners(&difference.path).owned_path(&difference.path);
+    manifest.is_some_and(|manifest| whole.find(&manifest).is_none())
 }
 
 fn latest_entry_of_the_syncer(facts: &Facts<'_, '_>) -> Option<usize> {

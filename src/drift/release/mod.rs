@@ -13,9 +13,10 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use self::hand_over::handed_to_the_syncer;
+use self::hand_over::{handed_to_the_syncer, outlasts_a_hand_over};
 use self::values::with_hub_values;
 use super::differences::{Difference, HubValue};
+use super::stopped::StoppedManifest;
 use crate::managed_fields::entries::STAND_IN;
 use crate::object::{FieldPath, Fingerprint, Json, Object};
 use crate::retain::baseline::text::with_observed_at;
@@ -36,6 +37,8 @@ pub struct Release<'r, 's, 'a> {
     pub others: &'r [Difference<'a>],
     /// When a hold last stopped a write. Unless a sync came later, the baseline lacks the hub's current manifest.
     pub write_stopped_at: Option<Timestamp>,
+    /// That write, if the hold was still there to tell.
+    pub stopped: Option<StoppedManifest<'r>>,
 }
 
 pub struct Released<'a> {
@@ -60,6 +63,8 @@ pub enum ReleaseResult {
     Inseparable,
     /// No syncer owns anything in the object, so there is nobody to give it to.
     NoSyncer,
+    /// It was added here, so the syncer's patches would leave it. And the hub may have added it since.
+    NeverPatched,
 }
 
 impl ReleaseResult {
@@ -76,6 +81,11 @@ impl<'a> Release<'_, '_, 'a> {
         let body = with_hub_values(evidence, chosen, self.others);
         let staying = staying(self.others, facts);
         let is_separable = |one: &Difference<'a>| !staying.contains(&whole_of(&one.path, facts));
+        let never_patched = self
+            .chosen
+            .iter()
+            .filter(|one| outlasts_a_hand_over(one, evidence) && self.is_in_the_stopped_write(one).is_none());
+        let never_patched: HashSet<_> = never_patched.map(|one| one.path.fingerprint()).collect();
 
         let unknown = chosen.iter().filter(|one| !one.hub.is_known() && is_separable(one));
         let unknown: Vec<_> = unknown.map(|one| &one.path).collect();
@@ -85,6 +95,7 @@ impl<'a> Release<'_, '_, 'a> {
         let result = |one: &Difference<'a>| match &still_kept {
             _ if one.hub.is_known() => ReleaseResult::Written,
             _ if !is_separable(one) => ReleaseResult::Inseparable,
+            _ if never_patched.contains(&one.path.fingerprint()) => ReleaseResult::NeverPatched,
             None => ReleaseResult::NoSyncer,
             Some(kept) => match kept.iter().find(|(path, _)| path.overlaps(&one.path)) {
                 Some((_, rule)) => ReleaseResult::KeptBy(rule.clone()),
@@ -116,11 +127,18 @@ impl<'a> Release<'_, '_, 'a> {
         let is_remembered = |one: &Difference<'a>| {
             evidence.baseline.is_some() && !karmada::copies_from_the_member(self.stored.object, &one.path)
         };
-        let forgotten = |one: &Difference<'a>| match !is_current && is_remembered(one) {
+        let must_be_removed = |one: &Difference<'a>| {
+            outlasts_a_hand_over(one, evidence) && self.is_in_the_stopped_write(one) == Some(false)
+        };
+        let forgotten = |one: &Difference<'a>| match !is_current && is_remembered(one) && !must_be_removed(one) {
             true => Difference { hub: HubValue::Unknown, ..one.clone() },
             false => one.clone(),
         };
         self.chosen.iter().map(forgotten).collect()
+    }
+
+    fn is_in_the_stopped_write(&self, difference: &Difference<'a>) -> Option<bool> {
+        self.stopped?.has(difference)
     }
 
     /// What the rules would keep of a write that lacks these fields.

@@ -56,7 +56,8 @@ impl Synced {
             let path = Path::parse(path).unwrap();
             let (chosen, others): (Vec<_>, Vec<_>) =
                 differences(stored).into_iter().partition(|one| one.is_under(&path, stored.object));
-            let plan = Release { stored, chosen: &chosen, others: &others, write_stopped_at: None }.plan();
+            let plan =
+                Release { stored, chosen: &chosen, others: &others, write_stopped_at: None, stopped: None }.plan();
             (plan.object.whole().to_value(), plan.results)
         });
         self.0.observed = stored;
@@ -114,7 +115,8 @@ fn a_change_that_is_nested_too_deeply_to_merge_blocks_no_sync_once_it_is_handed_
         let is_denied =
             |observed| review_sync(Write { observed, ..write }, context, SyncOptions::default()).denial().is_some();
         let stored = &StoredObject::new(write.observed, context);
-        let released = Release { stored, chosen: &differences(stored), others: &[], write_stopped_at: None }.plan();
+        let released =
+            Release { stored, chosen: &differences(stored), others: &[], write_stopped_at: None, stopped: None }.plan();
         assert_eq!(released.results, [ReleaseResult::HandedOver]);
         assert_eq!([write.observed, &released.object].map(is_denied), [true, false]);
     });
