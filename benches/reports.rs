@@ -86,7 +86,8 @@ fn report(number: usize) -> Value {
     let (name, now) = (format!("workload-{number}"), format!("{:.0}", jiff::Timestamp::now()));
     let (path, user) =
         (|field| format!("spec.template.spec.containers[?@.name=='app'].{field}"), "someone@example.com");
-    let kept = |field| json!({"path": path(field), "rule": "right-sizing", "user": user, "since": now});
+    let seen = json!([{"digest": number, "time": format!("{:.6}", jiff::Timestamp::now()), "user": user}]);
+    let kept = |field| json!({"path": path(field), "rule": "right-sizing", "user": user, "since": now, "seen": seen});
     let held_back = merged(kept("image"), json!({"heldBack": true, "heldBackSince": now}));
     let overwritten = |field| json!({"path": path(field), "count": 3, "user": user, "last": now});
     let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": format!("{number:036}")});

@@ -523,12 +523,37 @@ spec:
                     rule:
                       description: "What keeps it: a policy's name, keep for the annotation, or RetentionHold."
                       type: string
+                    seen:
+                      description: >-
+                        The field's last values as digests, the current one first. They tell whose
+                        value is stored after a write has failed.
+                      items:
+                        properties:
+                          digest:
+                            description: >-
+                              It is made with the baseline key, without which nobody can test a guess at the
+                              value.
+                            format: int32
+                            type: integer
+                          time:
+                            description: When a review found it to be the current value.
+                            format: date-time
+                            type: string
+                          user:
+                            description: Who set it.
+                            nullable: true
+                            type: string
+                        required:
+                        - digest
+                        - time
+                        type: object
+                      type: array
                     since:
                       description: Since when the field has differed from the hub's.
                       format: date-time
                       type: string
                     user:
-                      description: Who made the change. It is left out if the webhook did not see that write.
+                      description: Who set the current value. It is left out if the webhook did not see that write.
                       nullable: true
                       type: string
                   required:
@@ -547,6 +572,11 @@ spec:
                       description: How often a syncer overwrote a local value.
                       format: uint32
                       minimum: 0.0
+                      type: integer
+                    digest:
+                      default: 0
+                      description: The digest of that value, by which another replica can add the user.
+                      format: int32
                       type: integer
                     last:
                       description: When it last did.

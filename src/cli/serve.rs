@@ -55,7 +55,7 @@ pub struct Serve {
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration_of_a_hold)]
     max_hold: SignedDuration,
 
-    /// A file with the key for the digests in Secrets' baselines, of at least 16 bytes. With no source of a key, one is
+    /// A file with the key for the digests in reports and Secrets' baselines, of at least 16 bytes. With no source of a key, one is
     /// derived from the TLS key
     #[arg(long, value_name = "FILE")]
     baseline_key: Option<PathBuf>,

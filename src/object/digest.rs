@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use aws_lc_rs::{digest, hmac};
 use base64::prelude::*;
 
-use super::{FieldPath, Json, ListKey, Object};
+use super::{FieldPath, Fingerprint, Json, ListKey, Object};
 
 const PLAIN: &str = "sha256~";
 const KEYED: &str = "hmac256~";
@@ -150,6 +150,12 @@ impl<'o> Digests<'o> {
             values.extend(depths.contains(&depth).then(|| (self.digest(SUBTREE, value), value.clone())));
         });
         with_subtrees(tree, &values)
+    }
+
+    /// Enough to tell a field's last few values apart, and never negative. `None` is a field that is absent.
+    pub fn short(&self, field: &str, value: Option<&Json<'_>>) -> i32 {
+        let [a, b, c, d, ..] = Fingerprint::EMPTY.then(&self.digest(field, value.unwrap_or(&Json::Null))).to_bytes();
+        i32::from_be_bytes([a, b, c, d]) & i32::MAX
     }
 
     fn digest(&self, field: &str, value: &Json<'_>) -> String {

@@ -17,7 +17,7 @@ pub use hold_resource::{BadHold, HoldSpec, HoldStatus, HoldTarget, RetentionHold
 pub use holds::{HeldKind, Hold, HoldStore, ObjectId};
 pub use never_sent::{NeverSent, warn_if_never_sent};
 pub use report_resource::{
-    KEPT_BY_A_HOLD, KeptField, OverwrittenField, ReportSpec, ReportTarget, RetentionReport, report_name,
+    KEPT_BY_A_HOLD, KeptField, OverwrittenField, ReportSpec, ReportTarget, RetentionReport, SeenValue, report_name,
 };
 pub use resource::{PolicyStatus, RetentionPolicy};
 pub use store::{Origin, PolicyStore};

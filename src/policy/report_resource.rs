@@ -1,7 +1,9 @@
 //! The RetentionReport resource. The doc comments of its fields become the CRD's descriptions.
 
+use std::cmp::Reverse;
+
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,7 @@ pub const KEPT_BY_A_HOLD: &str = "RetentionHold";
 pub const OVERWRITES_ARE_LISTED_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// With the kind's length and a hash, this stays within the 253 characters of a name.
 const MAX_READABLE_NAME: usize = 200;
+const MAX_SEEN: usize = 3;
 
 /// The local changes of one object. It has paths and never values.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -75,11 +78,25 @@ pub struct KeptField {
     /// When the hub's change was first held back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_back_since: Option<Time>,
-    /// Who made the change. It is left out if the webhook did not see that write.
+    /// Who set the current value. It is left out if the webhook did not see that write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
     /// Since when the field has differed from the hub's.
     pub since: Time,
+    /// The field's last values as digests, the current one first. They tell whose value is stored after a write has failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<SeenValue>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct SeenValue {
+    /// It is made with the baseline key, without which nobody can test a guess at the value.
+    pub digest: i32,
+    /// When a review found it to be the current value.
+    pub time: MicroTime,
+    /// Who set it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -96,6 +113,9 @@ pub struct OverwrittenField {
     /// The rule that would have kept that value outside audit mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// The digest of that value, by which another replica can add the user.
+    #[serde(default)]
+    pub digest: i32,
 }
 
 impl ReportSpec {
@@ -128,6 +148,48 @@ impl ReportTarget {
 
     pub fn id(&self) -> ObjectId {
         ObjectId::new(&self.api_version, &self.kind, self.namespace.as_deref().unwrap_or_default(), &self.name)
+    }
+}
+
+impl KeptField {
+    /// That of the current value.
+    pub fn digest(&self) -> Option<i32> {
+        self.seen.first().map(|seen| seen.digest)
+    }
+
+    pub fn has_seen(&self, digest: i32) -> bool {
+        self.seen.iter().any(|seen| seen.digest == digest)
+    }
+
+    pub fn see(&mut self, value: SeenValue) {
+        value.merge_into(&mut self.seen);
+        self.user = self.seen.first().and_then(|seen| seen.user.clone());
+    }
+}
+
+impl SeenValue {
+    /// The API server stores whole microseconds, and a report must compare equal to its stored self.
+    pub fn new(digest: i32, time: Timestamp, user: Option<String>) -> Self {
+        Self { digest, time: MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time)), user }
+    }
+
+    /// The latest value comes first, in whichever order the replicas bring theirs. One that comes with no user keeps the
+    /// user that it had.
+    pub fn merge_into(self, all: &mut Vec<Self>) {
+        match all.iter_mut().find(|old| old.digest == self.digest) {
+            Some(old) if old.time > self.time => old.user = self.user.or(old.user.take()),
+            // One review can see two values, and then its write's comes second and is the later.
+            old => {
+                let user = self.user.or_else(|| old?.user.take());
+                all.retain(|old| old.digest != self.digest);
+                all.insert(0, Self { user, ..self });
+            }
+        }
+        all.sort_by_key(|seen| Reverse(seen.time.0));
+        let current = all.first().map(|seen| seen.digest);
+        all.retain(|seen| seen.user.is_some() || Some(seen.digest) == current);
+        all.truncate(MAX_SEEN);
+        all.shrink_to_fit();
     }
 }
 

@@ -8,13 +8,14 @@ use std::cmp::Reverse;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::history::History;
+use super::ended::Ended;
 use super::listed::overlap;
 use crate::object::Fingerprint;
-use crate::policy::{KeptField, OverwrittenField, ReportSpec};
+use crate::policy::{KeptField, OverwrittenField, ReportSpec, SeenValue};
 
 pub const MAX_KEPT: usize = 50;
 pub const MAX_OVERWRITTEN: usize = 20;
+const MAX_AUTHORS: usize = 3;
 const MAX_PATH_BYTES: usize = 400;
 const MAX_EDITED_FIELDS: usize = 2 * MAX_KEPT + MAX_OVERWRITTEN;
 /// Another replica may still be waiting to write an entry that this one has seen end.
@@ -30,35 +31,36 @@ pub enum Edit {
     Overwrite(String, Overwrite),
     /// A local change that no rule is known to keep. It makes no entry, but gives a later one its user.
     Attribute(String, Author),
-    /// Replaces the field's history. That changes nothing in the report.
-    Remember(Box<History>),
-    /// Undoes what an earlier review did to an entry.
+    /// An entry that this review ends. That changes nothing in the report.
+    Remember(Box<Ended>),
+    /// Puts in an entry that an earlier review ended, or that had another index.
     Restore(KeptField),
     /// Whether more fields are kept than a report has room for.
     Truncate(bool),
 }
 
-/// `None` leaves what the entry has.
+impl Edit {
+    /// Adds a value to an entry, and changes nothing else in it.
+    pub fn sighting(entry: &KeptField, seen: SeenValue) -> Self {
+        let keep = Keep { rule: entry.rule.clone(), held_back: None, seen: vec![seen], since: entry.since.0 };
+        Self::Keep(entry.path.clone(), keep)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Keep {
     pub rule: String,
+    /// `None` leaves what the entry has.
     pub held_back: Option<bool>,
-    pub user: Option<Option<String>>,
+    pub seen: Vec<SeenValue>,
     pub since: Timestamp,
-}
-
-impl Keep {
-    /// The entry of a field that has none yet, and no conflict.
-    pub fn entry(&self, path: &str) -> KeptField {
-        let (path, rule, user) = (path.to_owned(), self.rule.clone(), self.user.clone().flatten());
-        KeptField { path, rule, held_back: false, held_back_since: None, user, since: second(self.since) }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Overwrite {
     pub user: Option<String>,
     pub rule: Option<String>,
+    pub digest: i32,
     /// The API server reviews a write anew whenever the object's status changes under it. That counts once.
     pub occasion: Fingerprint,
 }
@@ -66,6 +68,7 @@ pub struct Overwrite {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Author {
     pub user: String,
+    pub digest: i32,
     pub is_removal: bool,
 }
 
@@ -84,8 +87,9 @@ struct FieldEdits {
     keep: Option<(Keep, Timestamp)>,
     overwrite: Option<(Overwrite, Timestamp)>,
     unwritten_overwrites: u32,
-    author: Option<(Author, Timestamp)>,
-    history: Option<Box<History>>,
+    /// The latest comes last. Its write may have been refused.
+    authors: Vec<(Author, Timestamp)>,
+    ended: Option<Box<Ended>>,
 }
 
 impl Edits {
@@ -93,22 +97,22 @@ impl Edits {
         let path = match &edit {
             Edit::Truncate(truncated) => return self.truncated = Some(*truncated),
             Edit::Keep(path, _) | Edit::End(path) | Edit::Overwrite(path, _) | Edit::Attribute(path, _) => path,
-            Edit::Remember(history) => &history.entry.path,
+            Edit::Remember(ended) => &ended.entry.path,
             Edit::Restore(entry) => &entry.path,
         };
         let Some(field) = self.field(path) else { return };
         match edit {
             Edit::Keep(_, new) => {
                 field.keep = Some(match field.keep.take() {
-                    Some((old, at)) => {
+                    Some((mut old, at)) => {
                         let at = if new.held_back.is_some() && new.held_back != old.held_back { now } else { at };
-                        let (held_back, user) = (new.held_back.or(old.held_back), new.user.or(old.user));
-                        (Keep { rule: new.rule, held_back, user, since: old.since }, at)
+                        new.seen.into_iter().rev().for_each(|seen| seen.merge_into(&mut old.seen));
+                        (Keep { rule: new.rule, held_back: new.held_back.or(old.held_back), ..old }, at)
                     }
                     None => (new, now),
                 });
             }
-            Edit::End(_) => (field.end, field.keep, field.history) = (Some(now), None, None),
+            Edit::End(_) => (field.end, field.keep, field.ended) = (Some(now), None, None),
             Edit::Overwrite(_, new) => {
                 let is_repeated = field.overwrite.as_ref().is_some_and(|(old, _)| old.occasion == new.occasion);
                 if !is_repeated {
@@ -116,11 +120,15 @@ impl Edits {
                     field.overwrite = Some((new, now));
                 }
             }
-            Edit::Attribute(_, author) => field.author = Some((author, now)),
-            Edit::Remember(history) => field.history = Some(history),
-            Edit::Restore(KeptField { rule, held_back, held_back_since, user, since, .. }) => {
-                let keep = Keep { rule, held_back: held_back.then_some(true), user: Some(user), since: since.0 };
-                field.end = None;
+            Edit::Attribute(_, author) => {
+                field.authors.retain(|(old, _)| old.digest != author.digest);
+                field.authors.drain(..field.authors.len().saturating_sub(MAX_AUTHORS - 1));
+                field.authors.push((author, now));
+            }
+            Edit::Remember(ended) => field.ended = Some(ended),
+            Edit::Restore(KeptField { rule, held_back, held_back_since, since, seen, .. }) => {
+                let keep = Keep { rule, held_back: Some(held_back), seen, since: since.0 };
+                (field.end, field.ended) = (Some(now), None);
                 field.keep = Some((keep, held_back_since.map_or(now, |since| since.0)));
             }
             Edit::Truncate(_) => {}
@@ -144,12 +152,12 @@ impl Edits {
 
     /// The fields that were removed here and not overwritten since. Nobody owns a removal, so a sync cannot see one.
     pub fn removals(&self) -> impl Iterator<Item = &str> {
-        let is_removed = |field: &&FieldEdits| field.author.as_ref().is_some_and(|(author, _)| author.is_removal);
+        let is_removed = |field: &&FieldEdits| field.authors.last().is_some_and(|(author, _)| author.is_removal);
         self.fields.iter().filter(is_removed).map(|field| field.path.as_str())
     }
 
-    pub fn histories(&self) -> impl Iterator<Item = &History> {
-        self.fields.iter().filter_map(|field| field.history.as_deref())
+    pub fn ended(&self) -> impl Iterator<Item = &Ended> {
+        self.fields.iter().filter_map(|field| field.ended.as_deref())
     }
 
     pub fn applied_to(&self, report: &ReportSpec, now: Timestamp) -> ReportSpec {
@@ -182,12 +190,10 @@ impl Edits {
             if field.keep.is_some() && field.keep == old.keep && field.end == old.end {
                 (field.keep, field.end) = (None, None);
             }
-            let is_told = |(_, at): &mut (Author, Timestamp)| {
+            let is_told = |(_, at): &(Author, Timestamp)| {
                 report.overwritten.iter().any(|entry| overlap(&entry.path, &field.path) && entry.last >= second(*at))
             };
-            if field.author == old.author {
-                field.author.take_if(is_told);
-            }
+            field.authors.retain(|author| !(old.authors.contains(author) && is_told(author)));
         }
     }
 }
@@ -204,48 +210,53 @@ impl FieldEdits {
         if let Some((keep, at)) = &self.keep {
             self.apply_keep(keep, *at, &mut report.kept);
         }
-        if let Some((Overwrite { user, rule, .. }, at)) =
+        if let Some((Overwrite { user, rule, digest, .. }, at)) =
             self.overwrite.clone().filter(|_| self.unwritten_overwrites > 0)
         {
             let (path, count, last) = (self.path.clone(), self.unwritten_overwrites, second(at));
             match report.overwritten.iter_mut().find(|entry| entry.path == path) {
                 Some(entry) if entry.last > last => entry.count = entry.count.saturating_add(count),
                 Some(entry) => {
-                    *entry = OverwrittenField { path, count: entry.count.saturating_add(count), last, user, rule };
+                    let count = entry.count.saturating_add(count);
+                    *entry = OverwrittenField { path, count, last, user, rule, digest };
                 }
-                None => report.overwritten.push(OverwrittenField { path, count, last, user, rule }),
+                None => report.overwritten.push(OverwrittenField { path, count, last, user, rule, digest }),
             }
         }
     }
 
     fn apply_keep(&self, keep: &Keep, at: Timestamp, kept: &mut Vec<KeptField>) {
         if kept.iter().all(|entry| entry.path != self.path) {
-            kept.push(keep.entry(&self.path));
+            let (path, rule, since, seen) = (self.path.clone(), keep.rule.clone(), second(keep.since), Vec::new());
+            kept.push(KeptField { path, rule, held_back: false, held_back_since: None, user: None, since, seen });
         }
         let Some(entry) = kept.iter_mut().find(|entry| entry.path == self.path) else { return };
         entry.rule.clone_from(&keep.rule);
         if let Some(held_back) = keep.held_back.filter(|held_back| *held_back != entry.held_back) {
             (entry.held_back, entry.held_back_since) = (held_back, held_back.then(|| second(at)));
         }
-        if let Some(user) = &keep.user {
-            // A sync could only estimate the time, from `managedFields`.
-            if entry.user.is_none() {
-                entry.since = second(keep.since).min(entry.since.clone());
-            }
-            entry.user.clone_from(user);
+        // A sync could only estimate the time, from `managedFields`.
+        if entry.user.is_none() {
+            entry.since = second(keep.since).min(entry.since.clone());
         }
+        keep.seen.iter().rev().for_each(|seen| entry.see(seen.clone()));
     }
 
     fn attribute(&self, report: &mut ReportSpec) {
-        let Some((Author { user, .. }, at)) = &self.author else { return };
-        let lacks_a_user = |path: &str, user: &Option<String>| user.is_none() && overlap(path, &self.path);
-        let later = report.overwritten.iter_mut().filter(|entry| entry.last >= second(*at));
-        for entry in later.filter(|entry| lacks_a_user(&entry.path, &entry.user)) {
-            entry.user = Some(user.clone());
+        // The digest of a field inside or around this one cannot be compared.
+        let authors_of = |path: &str, digest: i32| {
+            let (is_related, is_the_same) = (overlap(path, &self.path), path == self.path);
+            self.authors.iter().rev().filter(move |(author, _)| is_related && (!is_the_same || author.digest == digest))
+        };
+        for entry in report.overwritten.iter_mut().filter(|entry| entry.user.is_none()) {
+            let earlier = authors_of(&entry.path, entry.digest).find(|(_, at)| second(*at) <= entry.last);
+            entry.user = earlier.map(|(author, _)| author.user.clone());
         }
-        for entry in report.kept.iter_mut().filter(|entry| entry.path != REPLICAS) {
-            if lacks_a_user(&entry.path, &entry.user) {
-                (entry.user, entry.since) = (Some(user.clone()), second(*at).min(entry.since.clone()));
+        for entry in report.kept.iter_mut().filter(|entry| entry.user.is_none() && entry.path != REPLICAS) {
+            let Some(digest) = entry.digest() else { continue };
+            if let Some((author, at)) = authors_of(&entry.path, digest).next() {
+                entry.see(SeenValue::new(digest, *at, Some(author.user.clone())));
+                entry.since = second(*at).min(entry.since.clone());
             }
         }
     }

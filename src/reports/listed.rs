@@ -1,5 +1,7 @@
 //! A report's paths are text. This compares them, and finds them in an object.
 
+use std::fmt;
+
 use crate::object::{FieldPath, Json, Path, REPLICAS};
 use crate::policy::{KEPT_BY_A_HOLD, KeptField};
 use crate::retain::evidence::Evidence;
@@ -14,12 +16,50 @@ pub fn overlap(one: &str, other: &str) -> bool {
     is_inside(one, other) || is_inside(other, one)
 }
 
-/// An item with no key, as in `rules[2].verbs`, may have moved since. Its whole list stands for it.
+/// A path that leads through an item with no key, such as `rules[2].verbs`.
+#[derive(Clone, Copy)]
+pub struct ByIndex<'t> {
+    pub list: &'t str,
+    pub index: usize,
+    /// As in `.verbs`. It is empty for the item itself.
+    pub rest: &'t str,
+}
+
+impl<'t> ByIndex<'t> {
+    pub fn of(text: &'t str) -> Option<Self> {
+        text.match_indices('[').find_map(|(at, _)| {
+            let (list, tail) = text.split_at_checked(at)?;
+            let (index, rest) = tail.strip_prefix('[')?.split_once(']')?;
+            // The brackets may be part of a key, as in `data['a[0]']`.
+            Some(Self { list, index: index.parse().ok()?, rest }).filter(|_| parse(list).is_some())
+        })
+    }
+
+    pub fn value_in<'j, 'a>(&self, item: &'j Json<'a>) -> Option<&'j Json<'a>> {
+        if self.rest.is_empty() { Some(item) } else { value_at(&format!("${}", self.rest), item) }
+    }
+}
+
+impl fmt::Display for ByIndex<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}[{}]{}", self.list, self.index, self.rest)
+    }
+}
+
+fn parse<'a>(text: &str) -> Option<FieldPath<'a>> {
+    Path::parse_without_patterns(text).ok()?.as_field_path(usize::MAX)
+}
+
+/// An item with no key stands elsewhere in the baseline, so its whole list stands for it.
 pub fn field_path<'a>(text: &str) -> Option<FieldPath<'a>> {
-    let parse = |text: &str| Path::parse_without_patterns(text).ok()?.as_field_path(usize::MAX);
-    let lists = text.match_indices('[').filter_map(|(at, _)| text.split_at_checked(at));
-    let mut before_an_index = lists.filter(|(_, rest)| rest.as_bytes().get(1).is_some_and(u8::is_ascii_digit));
-    before_an_index.find_map(|(list, _)| parse(list)).or_else(|| parse(text))
+    parse(ByIndex::of(text).map_or(text, |item| item.list))
+}
+
+pub fn value_at<'j, 'a>(text: &str, object: &'j Json<'a>) -> Option<&'j Json<'a>> {
+    match ByIndex::of(text) {
+        Some(item) => item.value_in(parse(item.list)?.find(object)?.items().get(item.index)?),
+        None => parse(text)?.find(object),
+    }
 }
 
 /// Whether a stored object still has the local change that an entry lists.

@@ -2,9 +2,9 @@
 
 use super::Review;
 use super::edits::{Author, Edit, Keep, MAX_KEPT};
-use super::listed::{field_path, has_the_hubs_value, in_baseline, is_inside, overlap, still_differs};
+use super::listed::{ByIndex, field_path, has_the_hubs_value, in_baseline, is_inside, overlap, still_differs};
 use crate::object::{Change, FieldPath, Object};
-use crate::policy::KEPT_BY_A_HOLD;
+use crate::policy::{KEPT_BY_A_HOLD, SeenValue};
 use crate::retain::evidence::{Evidence, StoredObject};
 use crate::retain::manifest::Manifest;
 use crate::retain::merge::draft::Draft;
@@ -42,6 +42,14 @@ pub fn after_local_update<'a>(review: Review<'_, 'a>, result: &Object<'a>, user:
     if is_a_change && (stored.is_synced() || StoredObject::new(write.observed, context).is_synced()) {
         update.sort_changes();
     }
+    // An item with no key that has neither moved nor been edited is gone.
+    for entry in report.kept.iter().filter(|entry| ByIndex::of(&entry.path).is_some()) {
+        let is_edited =
+            update.found.edits.iter().any(|edit| matches!(edit, Edit::Keep(path, _) if *path == entry.path));
+        if !is_edited && entry.digest() != Some(review.digest_at(&entry.path, result)) {
+            update.found.edits.push(Edit::End(entry.path.clone()));
+        }
+    }
     update.found
 }
 
@@ -77,11 +85,13 @@ impl<'a> Update<'_, 'a> {
         {
             let path = change.path.to_string();
             if !self.is_a_difference(change) {
-                self.found.edits.push(Edit::End(path));
+                // By now the index may be that of another item's entry.
+                self.found.edits.extend((!change.path.goes_by_position()).then_some(Edit::End(path)));
             } else if self.review.is_on_hold {
                 self.keep(&change.path, KEPT_BY_A_HOLD);
             } else {
-                let author = Author { user: self.user.to_owned(), is_removal: change.is_removal() };
+                let digest = self.review.digest_at(&path, self.review.write.desired);
+                let author = Author { user: self.user.to_owned(), digest, is_removal: change.is_removal() };
                 let forbidden_by = plan.forbidden(self.review.write).rule_for(&change.path, after).cloned();
                 self.found.unkept.extend((!has_script || forbidden_by.is_some()).then(|| path.clone()));
                 self.found.forbidden_by = self.found.forbidden_by.take().or(forbidden_by);
@@ -114,12 +124,18 @@ impl<'a> Update<'_, 'a> {
         let mut listed = self.review.report.kept.iter().filter(|entry| overlap(&entry.path, &text));
         let around = listed.find(|entry| is_inside(&text, &entry.path) && !has_ended(&entry.path));
         let is_held_back = self.stored.baseline.as_ref().is_some_and(|baseline| baseline.is_held_back(path));
+        let text = around.map_or(text.clone(), |entry| entry.path.clone());
+        let digest = self.review.digest_at(&text, self.review.write.desired);
+        // After an item with no key is removed, its index can be that of someone else's item.
+        if path.is_keyless_item() && around.is_some_and(|entry| entry.digest() == Some(digest)) {
+            return;
+        }
         let keep = Keep {
             rule: rule.to_owned(),
             held_back: is_held_back.then_some(true),
-            user: Some(Some(self.user.to_owned())),
+            seen: vec![SeenValue::new(digest, self.review.now, Some(self.user.to_owned()))],
             since: around.map_or(self.review.now, |entry| entry.since.0),
         };
-        self.found.edits.push(Edit::Keep(around.map_or(text, |entry| entry.path.clone()), keep));
+        self.found.edits.push(Edit::Keep(text, keep));
     }
 }

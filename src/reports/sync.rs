@@ -6,7 +6,7 @@ use super::Review;
 use super::edits::{Edit, Keep, MAX_KEPT, MAX_OVERWRITTEN, Overwrite};
 use super::listed::{field_path, overlap, still_differs};
 use crate::object::{FieldPath, Fingerprint, Object, REPLICAS};
-use crate::policy::{KEPT_BY_A_HOLD, KeptField};
+use crate::policy::{KEPT_BY_A_HOLD, KeptField, SeenValue};
 use crate::retain::evidence::{Evidence, StoredObject};
 use crate::retain::merge::draft::Kept;
 use crate::retain::ownership::Facts;
@@ -94,7 +94,9 @@ impl<'s, 'a> Sync<'s, 'a> {
 
     fn is_held_back(&self, kept: &Kept<'a>) -> bool {
         let marks = &self.outcome.held_back_before;
-        kept.is_held_back() || (!marks.is_empty() && kept.path.outward().any(|one| marks.contains(&one.fingerprint())))
+        // Under a hold the baseline does not learn of a new conflict, and so nor do `status` and `release`.
+        let is_new = kept.is_held_back() && self.landing != Landing::Nothing;
+        is_new || (!marks.is_empty() && kept.path.outward().any(|one| marks.contains(&one.fingerprint())))
     }
 
     fn note_kept(&mut self) -> KeptPaths {
@@ -125,27 +127,24 @@ impl<'s, 'a> Sync<'s, 'a> {
     fn keep(&mut self, path: &FieldPath<'a>, text: &str, rule: &str, is_held_back: bool) {
         let listed = &self.review.report.kept;
         let own = listed.iter().find(|entry| entry.path == text);
-        let is_by_scale = || {
-            let owners = self.facts().owners(path);
-            let mut entries = owners.entries().filter_map(|number| self.facts().entries.get(number));
-            owners.are_none() || entries.any(|entry| entry.subresource() == "scale")
-        };
-        let loses_its_user = own.is_some_and(|entry| entry.user.is_some()) && path.is(REPLICAS) && is_by_scale();
         let was_held_back = own.is_some_and(|entry| entry.held_back);
-        if own.is_some_and(|entry| entry.rule == rule) && was_held_back == is_held_back && !loses_its_user {
+        if own.is_some_and(|entry| entry.rule == rule) && was_held_back == is_held_back {
             return;
         }
         // When the hub changes a list that has no key, the entries of its items become one for the whole list.
         let earlier =
             own.or_else(|| listed.iter().filter(|one| overlap(&one.path, text)).min_by_key(|one| one.since.0));
-        let inherited_user = earlier.filter(|_| own.is_none()).and_then(|entry| entry.user.clone());
+        let now = self.review.now;
+        let first_seen = || {
+            let digest = self.review.digest_at(text, self.review.write.observed);
+            SeenValue::new(digest, now, earlier.and_then(|entry| entry.user.clone()))
+        };
         // Whoever owns the list around a removed item need not have removed it.
         let last_write = || path.find(&self.review.write.observed.body).and_then(|_| self.facts().author(path)?.time);
-        let now = self.review.now;
         let keep = Keep {
             rule: rule.to_owned(),
             held_back: (was_held_back != is_held_back).then_some(is_held_back),
-            user: if loses_its_user { Some(None) } else { inherited_user.map(Some) },
+            seen: Vec::from_iter(own.is_none().then(first_seen)),
             since: earlier.map(|entry| entry.since.0).or_else(last_write).map_or(now, |since| since.min(now)),
         };
         self.edits.push(Edit::Keep(text.to_owned(), keep));
@@ -211,6 +210,7 @@ impl<'s, 'a> Sync<'s, 'a> {
         let overwrite = Overwrite {
             user: entry.and_then(|entry| entry.user.clone()),
             rule: rule.map(str::to_owned),
+            digest: self.review.digest_at(&text, observed),
             occasion: Fingerprint::EMPTY.then(version).then(&edited),
         };
         self.edits.push(Edit::Overwrite(text, overwrite));

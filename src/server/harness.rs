@@ -14,6 +14,7 @@ use crate::policy::{self, ObjectId, Origin, PolicyStore};
 use crate::retain::rule::settings::Settings;
 use crate::retain::write::syncers::Syncers;
 use crate::telemetry::metrics::Metrics;
+use crate::tls::KeyStore;
 
 /// The server without its transport, with Karmada as the syncer.
 pub struct Harness(Reviewer);
@@ -29,13 +30,15 @@ impl Harness {
         let syncers =
             Syncers { users: Globs::new(["*karmada*"]), managers: Globs::new(["karmada-*"]), ..Syncers::default() };
         let metrics = Arc::new(Metrics::new()?);
+        let baseline_key = Arc::<KeyStore>::default();
+        baseline_key.set(b"harness");
         Ok(Self(Reviewer {
             settings: Settings { syncers, skips_checks: true, ..Settings::default() },
             audit: false,
             policies: Arc::new(store),
             holds: Arc::default(),
             autoscalers: Arc::default(),
-            baseline_key: Arc::default(),
+            baseline_key,
             checker: None,
             stopped_writes: None,
             events: None,

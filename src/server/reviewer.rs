@@ -114,7 +114,7 @@ impl Reviewer {
         let context = Context {
             effort: if allowed == Cost::Cheap { Effort::Brief { ran_out } } else { Effort::Full },
             autoscaler: self.autoscalers.of(write.subject()),
-            baseline_key: baseline_key.as_ref(),
+            baseline_key: baseline_key.as_deref(),
             ..Context::new(&self.settings, &policies)
         };
         let checked = verdict.and_then(|verdict| verdict.as_ref().ok());

@@ -24,7 +24,8 @@ impl TwoReplicas {
         for policy in policies {
             cluster.api.send("POST", POLICIES, policy).unwrap().json();
         }
-        let flags = [&[PRESETS, "--kubeconfig", &cluster.kubeconfig], flags].concat();
+        let key = cluster.folder.write("key", "the key that both replicas share");
+        let flags = [&[PRESETS, "--kubeconfig", &cluster.kubeconfig, "--baseline-key", &key], flags].concat();
         let replicas = [(); 2].map(|()| Webhook::start(&flags));
         let maps = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]});
         let chart = render(json!({"syncers": {"argocd": true, "flux": true}, "webhook": {"extraRules": [maps]}}));
@@ -175,8 +176,8 @@ fn writers_in_the_same_moment_keep_their_names(world: &TwoReplicas, style: Style
 }
 
 fn a_hold_keeps_a_change_for_as_long_as_it_lasts(world: &TwoReplicas, style: Style) {
-    let map = world.map(style, "held", json!({"y": "1", "z": "1"}));
-    map.edit("first", json!({"y": "9"}));
+    let map = world.map(style, "held", json!({"a": "1", "y": "1", "z": "1"}));
+    map.edit("first", json!({"a": "9", "y": "9"}));
     let until = format!("{:.0}", jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1));
     let spec = json!({"target": {"apiVersion": "v1", "kind": "ConfigMap", "name": map.name}, "until": until, "reason": "test"});
     let hold = object("kube-retain.dev/v1alpha1", "RetentionHold", json!({"spec": spec}));
@@ -186,10 +187,27 @@ fn a_hold_keeps_a_change_for_as_long_as_it_lasts(world: &TwoReplicas, style: Sty
     let try_edit = || map.api.send("PATCH", &format!("{}?dryRun=All", map.path()), &json!({"data": {"z": "9"}}));
     wait_until("the hold in the other replica", || try_edit().unwrap().warnings().is_empty());
     assert_eq!(map.edit("second", json!({"z": "9"})), "");
-    map.sync(json!({"y": "1", "z": "1"}));
-    map.expect(&["y: RetentionHold first", "z: RetentionHold second"]);
+    // As in `status`, the hub's change of `a` is no conflict until it gets past the hold.
+    map.sync(json!({"a": "2", "y": "1", "z": "1"}));
+    map.expect(&["a: keys first", "y: RetentionHold first", "z: RetentionHold second"]);
     map.api.send("DELETE", &path, &json!({})).unwrap().json();
-    map.expect(&[]);
+    map.expect(&["a: keys first"]);
+}
+
+fn a_count_that_was_scaled_has_no_user(world: &TwoReplicas, style: Style) {
+    let (cluster, name) = (&world.cluster, format!("scaled-{style:?}").to_lowercase());
+    let manifest = merged(deployment(&name), json!({"spec": {"replicas": 2}}));
+    style.sync(&cluster.api, &manifest).unwrap().json();
+    let patch = json!({"spec": {"replicas": 3}});
+    cluster.api.as_user("first", "kubectl-edit").send("PATCH", &path_of(&manifest), &patch).unwrap().json();
+    let report = Map { api: &cluster.api, style, name: name.clone() };
+    let user = || cluster.status(&format!("deploy/{name}"))[0]["user"].clone();
+    report.expect(&["spec.replicas: counts first"]);
+    assert_eq!(user(), "first");
+    cluster.kubectl(&format!("scale deploy/{name} --replicas=4"));
+    assert_eq!(user(), Value::Null);
+    style.sync(&cluster.api, &manifest).unwrap().json();
+    report.expect(&["spec.replicas: counts"]);
 }
 
 fn a_deleted_report_comes_back_and_then_is_left_alone(world: &TwoReplicas, style: Style) {
@@ -224,8 +242,10 @@ fn a_fight_is_one_write_in_ten_seconds(world: &TwoReplicas, style: Style) {
 
 #[test]
 fn two_replicas_report_what_is_kept_and_overwritten() {
-    let world = TwoReplicas::start(&[keys()], &[]);
+    let counts = policy("counts", &deployment(""), json!({"rules": [{"path": "spec.replicas"}]}));
+    let world = TwoReplicas::start(&[keys(), counts], &[]);
     world.side_by_side(&[
+        a_count_that_was_scaled_has_no_user,
         a_change_has_its_user_until_the_hub_catches_up,
         a_change_that_nothing_keeps_is_warned_of_and_counted,
         going_back_or_a_failed_write_ends_an_entry,

@@ -7,8 +7,9 @@ use serde_json::Value;
 use crate::cli::survey::Compared;
 use crate::cli::terminal::{HIDDEN, is_secret};
 use crate::drift::differences::{Difference, HubValue};
-use crate::object::Json;
+use crate::object::{Json, REPLICAS};
 use crate::policy::KeptField;
+use crate::reports::authors::is_set_by_scale;
 use crate::reports::listed::overlap;
 use crate::telemetry::report::one_line;
 
@@ -88,6 +89,12 @@ impl Row {
         let &Compared { cluster, stored, hold, report, local, .. } = compared;
         let (object, path) = (stored.object, difference.path.to_string());
         let reported = report.and_then(|report| entry_for(&path, &report.kept));
+        // A report learns of a write to `scale` only at the next review. And it has one entry for each index of a list
+        // with no key, although an item that was removed here can share its index with one that was added.
+        let shares_its_index =
+            || compared.differences.iter().any(|one| one.local.is_some() && one.path.to_string() == path);
+        let is_anothers = (difference.path.is(REPLICAS) && is_set_by_scale(&stored.evidence.facts))
+            || (difference.local.is_none() && difference.path.is_keyless_item() && shares_its_index());
         let syncers = &stored.evidence.context.settings.syncers.managers;
         let is_the_hubs_change = {
             difference.hub != HubValue::Absent
@@ -112,7 +119,7 @@ impl Row {
                 HubValue::Unknown => Shown::Unknown,
             },
             manager: difference.manager.clone(),
-            user: reported.and_then(|field| field.user.clone()),
+            user: reported.filter(|_| !is_anothers).and_then(|field| field.user.clone()),
             since: reported.map(|field| field.since.0).or(difference.since).map(|time| time.to_string()),
             rule: difference.rule.as_ref().map(ToString::to_string),
             held_back: difference.is_held_back,

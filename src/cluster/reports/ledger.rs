@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use crate::object::Object;
 use crate::policy::{ReportSpec, ReportTarget};
 use crate::reports::edits::{Edit, Edits};
-use crate::reports::history::History;
+use crate::reports::ended::Ended;
 use crate::telemetry::metrics::Metrics;
 
 /// A local change and the sync that follows it then make one write.
@@ -60,7 +60,7 @@ pub struct Due {
 pub struct Known {
     pub report: Option<Arc<ReportSpec>>,
     pub removals: Vec<String>,
-    pub histories: Vec<History>,
+    pub ended: Vec<Ended>,
 }
 
 #[derive(Default)]
@@ -94,7 +94,7 @@ impl Ledger {
                 report
             },
             removals: edits.removals().map(str::to_owned).collect(),
-            histories: edits.histories().filter(|history| history.is_current(object, now)).cloned().collect(),
+            ended: edits.ended().filter(|ended| ended.may_return(object, now)).cloned().collect(),
         }
     }
 

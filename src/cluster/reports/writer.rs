@@ -109,7 +109,8 @@ impl ReportWriter {
             let mut edits = Vec::new();
             for entry in report.kept.iter().filter(|entry| entry.rule == KEPT_BY_A_HOLD && has_hold_ended()) {
                 // The next sync may overwrite the field, and that entry is to have the user too.
-                let author = entry.user.clone().map(|user| Author { user, is_removal: false });
+                let author = entry.user.clone().zip(entry.digest());
+                let author = author.map(|(user, digest)| Author { user, digest, is_removal: false });
                 edits.extend(author.map(|author| Edit::Attribute(entry.path.clone(), author)));
                 edits.push(Edit::End(entry.path.clone()));
             }

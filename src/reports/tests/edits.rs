@@ -2,23 +2,27 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::object::Fingerprint;
-use crate::policy::ReportSpec;
+use crate::object::{Fingerprint, Json};
+use crate::policy::{ReportSpec, SeenValue};
 use crate::reports::edits::{Author, Edit, Edits, Keep, MAX_KEPT, MAX_OVERWRITTEN, Overwrite};
-use crate::reports::listed::{field_path, overlap};
+use crate::reports::listed::{field_path, overlap, value_at};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::UNIX_EPOCH + SignedDuration::from_millis(second * 1000 + 500)
 }
 
 fn keep(path: &str, user: Option<&str>, held_back: Option<bool>, since: i64) -> Edit {
-    let user = user.map(|user| Some(user.to_owned()));
-    Edit::Keep(path.into(), Keep { rule: "p".into(), held_back, user, since: at(since) })
+    keep_value(path, 1, user, held_back, since)
+}
+
+fn keep_value(path: &str, digest: i32, user: Option<&str>, held_back: Option<bool>, since: i64) -> Edit {
+    let seen = vec![SeenValue::new(digest, at(since), user.map(str::to_owned))];
+    Edit::Keep(path.into(), Keep { rule: "p".into(), held_back, seen, since: at(since) })
 }
 
 fn overwrite(path: &str, occasion: impl ToString) -> Edit {
     let occasion = Fingerprint::EMPTY.then(&occasion.to_string());
-    Edit::Overwrite(path.into(), Overwrite { user: None, rule: None, occasion })
+    Edit::Overwrite(path.into(), Overwrite { user: None, rule: None, digest: 1, occasion })
 }
 
 fn edits(all: impl IntoIterator<Item = (Edit, i64)>) -> Edits {
@@ -52,7 +56,9 @@ fn in_short(report: &ReportSpec) -> String {
 
 #[test]
 fn two_replicas_come_to_one_report_whichever_writes_first() {
-    let by_first = |path: &str| Edit::Attribute(path.into(), Author { user: "first".into(), is_removal: false });
+    let set =
+        |path: &str, digest| Edit::Attribute(path.into(), Author { user: "first".into(), digest, is_removal: false });
+    let by_first = |path| set(path, 1);
     for (one, other, expected) in [
         ((keep("a", Some("first"), None, 1), 1), (keep("b", Some("second"), None, 2), 2), "a first@1, b second@2"),
         ((keep("a", Some("first"), None, 1), 1), (keep("a", None, Some(true), 3), 4), "a first@1 held@4"),
@@ -60,6 +66,7 @@ fn two_replicas_come_to_one_report_whichever_writes_first() {
         ((Edit::End("a".into()), 1), (keep("a", Some("second"), None, 2), 2), "a second@2"),
         ((overwrite("a", 1), 1), (overwrite("a", 2), 2), "a - x2"),
         ((by_first("a"), 1), (overwrite("a.b", 1), 2), "a.b first x1"),
+        ((set("a", 2), 1), (overwrite("a", 1), 2), "a - x1"),
         ((by_first("a"), 3), (overwrite("a", 1), 2), "a - x1"),
         ((by_first("a"), 1), (keep("a", None, None, 2), 2), "a first@1"),
         ((by_first("spec.replicas"), 1), (keep("spec.replicas", None, None, 2), 2), "spec.replicas -@2"),
@@ -73,7 +80,7 @@ fn two_replicas_come_to_one_report_whichever_writes_first() {
 #[test]
 fn a_second_change_of_a_field_moves_its_user_and_not_its_age() {
     let report = settled(vec![edits([(keep("a", Some("first"), None, 1), 1)])], 1);
-    let later = edits([(keep("a", Some("second"), None, 9), 9)]);
+    let later = edits([(keep_value("a", 2, Some("second"), None, 9), 9)]);
     assert_eq!(in_short(&later.applied_to(&report, at(9))), "a second@1");
     let anew = edits([(Edit::End("a".into()), 8), (keep("a", Some("second"), None, 9), 9)]);
     assert_eq!(in_short(&anew.applied_to(&report, at(9))), "a second@9");
@@ -110,5 +117,8 @@ fn paths_are_read_back_and_compared_by_their_steps() {
     ] {
         assert_eq!(field_path(text).unwrap().to_string(), expected);
     }
+    let object = Json::parse(r#"{"a":[{"b":[1,{"c[0]":2}]}]}"#).unwrap();
+    let found = ["a[0].b[0]", "a[0].b[1]['c[0]']", "a[1].b"].map(|text| value_at(text, &object).map(Json::to_string));
+    assert_eq!(found, [Some("1".into()), Some("2".into()), None]);
     assert!(overlap("data.a", "data") && overlap("rules", "rules[0]") && !overlap("data.a", "data.ab"));
 }

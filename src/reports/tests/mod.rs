@@ -1,2 +1,2 @@
 mod edits;
-mod history;
+mod users;
