@@ -43,35 +43,43 @@ fn steady_sync() -> Value {
     review
 }
 
-fn local_update(mut review: Value, change: impl Fn(Value) -> Value) -> Value {
-    let request = &mut review["request"];
-    request["userInfo"] = json!({"username": "person"});
-    request["object"] = change(request["oldObject"].clone());
-    review
+/// An update and the one that undoes it. A replica that got only the first again and again would take it for refused.
+fn local_updates(review: &Value, change: impl Fn(Value, &str) -> Value, values: [&str; 2]) -> Vec<Value> {
+    let update = |from: &str, to: &str| {
+        let mut review = review.clone();
+        let request = &mut review["request"];
+        request["userInfo"] = json!({"username": "person"});
+        request["object"] = change(request["oldObject"].clone(), to);
+        request["oldObject"] = change(request["oldObject"].take(), from);
+        review
+    };
+    vec![update(values[0], values[1]), update(values[1], values[0])]
 }
 
 fn reviews() {
-    let sync = steady_sync();
-    let kept = local_update(sync.clone(), |stored| with_memory(stored, "9Gi"));
-    let unkept = local_update(sync.clone(), |stored| with_image(stored, "app:pinned"));
+    let sync = vec![steady_sync()];
+    let kept = local_updates(&sync[0], with_memory, ["8Gi", "9Gi"]);
+    let unkept = local_updates(&sync[0], with_image, ["app:pinned-1", "app:pinned-2"]);
     let cases = [
         ("A sync, with reports switched off", harness().without_reports(), &sync, "requests", 0),
         ("A sync whose report is current", harness(), &sync, "requests", 1),
         ("A local update that a rule keeps", harness(), &kept, "allowed", 1),
         ("A local update that gets a warning", harness(), &unkept, "kube-retain hold", 0),
     ];
-    let cases = cases.map(|(name, harness, review, proof, first_writes)| {
-        let review = review.to_string().into_bytes();
-        assert_has(String::from_utf8(harness.review(&review).unwrap()).unwrap(), &[proof]);
+    let cases = cases.map(|(name, harness, reviews, proof, first_writes)| {
+        let reviews = Vec::from_iter(reviews.iter().map(|review| review.to_string().into_bytes()));
+        for review in &reviews {
+            assert_has(String::from_utf8(harness.review(review).unwrap()).unwrap(), &[proof]);
+        }
         assert_eq!(harness.write_reports(), first_writes, "{name}");
-        (name, harness, review)
+        (name, harness, reviews)
     });
     // The cases take turns, so that a noisy second hits all alike.
     let mut best = [f64::MAX; 4];
     for _ in 0..30 {
-        for ((_, harness, review), best) in cases.iter().zip(&mut best) {
+        for ((_, harness, reviews), best) in cases.iter().zip(&mut best) {
             let start = Instant::now();
-            (0..200).for_each(|_| drop(black_box(harness.review(black_box(review)))));
+            reviews.iter().cycle().take(200).for_each(|review| drop(black_box(harness.review(black_box(review)))));
             *best = best.min(start.elapsed().as_secs_f64() * 1e6 / 200.0);
         }
     }

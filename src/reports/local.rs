@@ -2,9 +2,9 @@
 
 use super::Review;
 use super::edits::{Author, Edit, Keep, MAX_KEPT};
-use super::listed::{ByIndex, field_path, has_the_hubs_value, in_baseline, is_inside, overlap, still_differs};
+use super::listed::{ByIndex, field_path, has_the_hubs_value, in_baseline, is_inside, still_differs};
 use crate::object::{Change, FieldPath, Object};
-use crate::policy::{KEPT_BY_A_HOLD, SeenValue};
+use crate::policy::{KEPT_BY_A_HOLD, KeptField, SeenValue};
 use crate::retain::evidence::{Evidence, StoredObject};
 use crate::retain::manifest::Manifest;
 use crate::retain::merge::draft::Draft;
@@ -33,20 +33,17 @@ pub fn after_local_update<'a>(review: Review<'_, 'a>, result: &Object<'a>, user:
     }
     let stored = StoredObject::new(result, context);
     let mut update = Update { review, stored: &stored.evidence, user, found: LocalChanges::default() };
-    // This also ends the entries of a write that failed after its review.
-    for entry in &report.kept {
-        if field_path(&entry.path).is_some_and(|path| !still_differs(entry, &path, update.stored)) {
-            update.found.edits.push(Edit::End(entry.path.clone()));
-        }
-    }
     if is_a_change && (stored.is_synced() || StoredObject::new(write.observed, context).is_synced()) {
         update.sort_changes();
     }
-    // An item with no key that has neither moved nor been edited is gone.
-    for entry in report.kept.iter().filter(|entry| ByIndex::of(&entry.path).is_some()) {
+    // This also ends the entries of a write that failed after its review.
+    for entry in &report.kept {
         let is_edited =
             update.found.edits.iter().any(|edit| matches!(edit, Edit::Keep(path, _) if *path == entry.path));
-        if !is_edited && entry.digest() != Some(review.digest_at(&entry.path, result)) {
+        // The entry of an item with no key has moved with it, if it is still there.
+        let is_gone =
+            || ByIndex::of(&entry.path).is_some() && entry.digest() != Some(review.digest_at(&entry.path, result));
+        if !is_edited && (update.has_ended(entry) || is_gone()) {
             update.found.edits.push(Edit::End(entry.path.clone()));
         }
     }
@@ -90,7 +87,7 @@ impl<'a> Update<'_, 'a> {
             } else if self.review.is_on_hold {
                 self.keep(&change.path, KEPT_BY_A_HOLD);
             } else {
-                let digest = self.review.digest_at(&path, self.review.write.desired);
+                let digest = self.review.digest_of(&path, change.path.find(after));
                 let author = Author { user: self.user.to_owned(), digest, is_removal: change.is_removal() };
                 let forbidden_by = plan.forbidden(self.review.write).rule_for(&change.path, after).cloned();
                 self.found.unkept.extend((!has_script || forbidden_by.is_some()).then(|| path.clone()));
@@ -117,15 +114,21 @@ impl<'a> Update<'_, 'a> {
             || (change.is_removal() && removes_a_local_addition()))
     }
 
+    fn has_ended(&self, entry: &KeptField) -> bool {
+        field_path(&entry.path).is_some_and(|path| !still_differs(entry, &path, self.stored))
+    }
+
     /// A change inside a listed field, such as the image of a container that was added here, belongs to that entry.
     fn keep(&mut self, path: &FieldPath<'a>, rule: &str) {
         let text = path.to_string();
-        let has_ended = |path: &str| self.found.edits.iter().any(|edit| matches!(edit, Edit::End(end) if end == path));
-        let mut listed = self.review.report.kept.iter().filter(|entry| overlap(&entry.path, &text));
-        let around = listed.find(|entry| is_inside(&text, &entry.path) && !has_ended(&entry.path));
+        let mut listed = self.review.report.kept.iter().filter(|entry| is_inside(&text, &entry.path));
+        let around = listed.find(|entry| entry.path == text || !self.has_ended(entry));
         let is_held_back = self.stored.baseline.as_ref().is_some_and(|baseline| baseline.is_held_back(path));
-        let text = around.map_or(text.clone(), |entry| entry.path.clone());
-        let digest = self.review.digest_at(&text, self.review.write.desired);
+        let desired = self.review.write.desired;
+        let (digest, text) = match around.filter(|entry| entry.path != text) {
+            Some(entry) => (self.review.digest_at(&entry.path, desired), entry.path.clone()),
+            None => (self.review.digest_of(&text, path.find(&desired.body)), text),
+        };
         // After an item with no key is removed, its index can be that of someone else's item.
         if path.is_keyless_item() && around.is_some_and(|entry| entry.digest() == Some(digest)) {
             return;
